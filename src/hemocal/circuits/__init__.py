@@ -1,0 +1,1 @@
+"""0D models: reading them, solving them and refitting them."""

@@ -1,0 +1,1 @@
+"""Several models of one system, fused into estimates with error bars."""

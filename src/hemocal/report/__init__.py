@@ -1,0 +1,1 @@
+"""The report page and its figures. Reads results and fits nothing."""

@@ -1,0 +1,1 @@
+"""The study file: one frozen pydantic model per section."""

@@ -1,0 +1,58 @@
+"""Pressure and flow over one period: what every solver, 0D or 3D, is reduced to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from hemocal.arrays import Array
+from hemocal.errors import HemocalError, suggest
+
+MMHG = 1333.22
+"""dyn/cm^2 in one mmHg."""
+INLET = "inlet"
+
+Slot = tuple[str, str]
+"""One number of a model: a block's name and svZeroDSolver's key for it, as in ("RCR_0", "Rd"). CGS."""
+Values = Mapping[Slot, Array]
+"""The numbers that differ from the model file's, each with one value per sample."""
+
+
+class Waves(Protocol):
+    """Periodic solutions for n samples, as (n, t) arrays: equal steps from time 0, the end left out.
+
+    Pressure is in mmHg, and flow in mL/s, positive downstream. A site is "inlet", an outlet, or whatever
+    else the solver can name.
+    """
+
+    @property
+    def period(self) -> float: ...
+
+    def pressure(self, site: str) -> Array: ...
+
+    def flow(self, site: str) -> Array: ...
+
+    def mean_flow(self, site: str) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Waveforms:
+    """`Waves` held as arrays."""
+
+    period: float
+    pressures: dict[str, Array]
+    flows: dict[str, Array]
+
+    def pressure(self, site: str) -> Array:
+        return _at(self.pressures, site)
+
+    def flow(self, site: str) -> Array:
+        return _at(self.flows, site)
+
+    def mean_flow(self, site: str) -> Array:
+        return self.flow(site).mean(axis=1)
+
+
+def _at(series: dict[str, Array], site: str) -> Array:
+    if site not in series:
+        raise HemocalError(f"There is no waveform at '{site}'. {suggest(site, series)}")
+    return series[site]

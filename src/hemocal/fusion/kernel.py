@@ -1,0 +1,123 @@
+"""The covariance function of co-kriging, and the fit of its hyperparameters, for many outputs at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from hemocal.arrays import Array
+
+LEVEL_VARIANCE = 10.0  # of the constant term; targets are centred and of unit size
+JITTER = 1e-12  # of the prior variance: what double precision needs to factorise the smoothest kernel
+STEPS = 60
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A constant, a linear trend, a smooth and a rough stationary part, and a nugget, for each of m outputs.
+
+    The smooth part is squared exponential and the rough one Matern 5/2, on the same distance. Every feature
+    has its own weight in the trend and in that distance, so the fit can switch either off.
+    """
+
+    weights: Array
+    """(m, 2 p + 3): the variances of p slopes, p inverse squared lengths, and the last three parts' variances."""
+
+    @classmethod
+    def fit(cls, features: Array, targets: Array, relevance: Array) -> "Kernel":
+        """The most probable hyperparameters, given (n, p) features and (m, n) targets.
+
+        `relevance` (m, p) is the share of each output's variation expected from each feature. The ascent is
+        Rprop (Riedmiller and Braun 1993), which treats every output apart and tolerates rounding noise.
+        """
+        centre, loadings = _hyperprior(relevance)
+        state = np.zeros((len(targets), len(loadings)))
+        step, last = np.full_like(state, 0.1), np.zeros_like(state)
+        for _ in range(STEPS):
+            gradient = cls(np.exp(centre + state @ loadings))._evidence_gradient(features, targets)
+            direction = np.sign(gradient @ loadings.T - state)
+            overshot = direction * last < 0
+            step = np.minimum(step * np.where(overshot, 0.5, np.where(last == 0, 1.0, 1.2)), 0.3)
+            last = np.where(overshot, 0.0, direction)
+            state += step * last
+        return cls(np.exp(centre + state @ loadings))
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        """(m, len(a), len(b)) covariances, without the nugget."""
+        trend, smooth, rough, _ = self._parts(a, b)
+        return trend + smooth + rough
+
+    def variance(self, features: Array) -> Array:
+        """(m, n) prior variances, with the nugget."""
+        return self._slopes @ features.T**2 + LEVEL_VARIANCE + self.weights[:, -3:].sum(axis=1, keepdims=True)
+
+    @property
+    def nugget(self) -> Array:
+        return self.weights[:, -1]
+
+    def whitener(self, features: Array) -> Array:
+        """(m, n, n) inverse Cholesky factors of the covariance of the runs."""
+        return self._whiten(self(features, features))
+
+    @property
+    def _slopes(self) -> Array:
+        return self.weights[:, : self.weights.shape[1] // 2 - 1]
+
+    @property
+    def _metric(self) -> Array:
+        return self.weights[:, self.weights.shape[1] // 2 - 1 : -3]
+
+    def _parts(self, a: Array, b: Array) -> tuple[Array, Array, Array, Array]:
+        """The trend, the smooth and rough parts, and minus twice their derivative by the squared distance."""
+        metric = self._metric
+        trend = a @ (self._slopes[:, :, None] * b.T) + LEVEL_VARIANCE
+        squared = a @ (-2 * metric[:, :, None] * b.T)
+        squared += (metric @ a.T**2)[:, :, None]
+        squared += (metric @ b.T**2)[:, None, :]
+        np.clip(squared, 0, 1000, out=squared)  # beyond, exp is slow and as good as zero
+        distance = np.sqrt(5 * squared)
+        smooth = self.weights[:, -3, None, None] * np.exp(-0.5 * squared)
+        decay = self.weights[:, -2, None, None] * np.exp(-distance)
+        first_order = decay * (1 + distance)
+        return trend, smooth, first_order + 5 / 3 * decay * squared, smooth + 5 / 3 * first_order
+
+    def _whiten(self, covariance: Array) -> Array:
+        diagonal = np.einsum("mii->mi", covariance)
+        diagonal += self.nugget[:, None] + JITTER * diagonal.max(axis=1, keepdims=True)
+        for matrix in covariance:
+            matrix[:] = dtrtri(dpotrf(matrix, lower=True)[0], lower=True, overwrite_c=True)[0]
+        return covariance
+
+    def _evidence_gradient(self, features: Array, targets: Array) -> Array:
+        """Of the log marginal likelihood, by the logarithm of each weight."""
+        trend, smooth, rough, steepness = self._parts(features, features)
+        whitener = self._whiten(trend + smooth + rough)
+        precision = whitener.mT @ whitener
+        coefficients = precision @ targets[:, :, None]
+        pull = 0.5 * (coefficients * coefficients.mT - precision)
+        steepness *= pull
+        by_slopes = np.einsum("mnp,np->mp", pull @ features, features)
+        by_metric = np.einsum("mnp,np->mp", steepness @ features, features) - steepness.sum(axis=1) @ features**2
+        return np.column_stack(
+            [
+                self._slopes * by_slopes,
+                self._metric * by_metric,
+                np.einsum("mab,mab->m", pull, smooth),
+                np.einsum("mab,mab->m", pull, rough),
+                self.nugget * np.einsum("mii->m", pull),
+            ]
+        )
+
+
+def _hyperprior(relevance: Array) -> tuple[Array, Array]:
+    """The log weights are `centre + state @ loadings`, where the state is standard normal.
+
+    Each weight varies on its own, which makes the fit sparse, and with its group, so that a few runs can
+    tell that the output is nearly linear, say, before they can tell in which features.
+    """
+    outputs, count = relevance.shape
+    parts = np.tile([0.3, 0.03, 1e-5], (outputs, 1))
+    centre = np.log(np.column_stack([relevance, 2 * relevance, parts]))
+    slopes, metric, variances = np.repeat(np.eye(3), [count, count, 3], axis=1)
+    own = np.diag(2.5 * slopes + 2.0 * metric + 3.0 * variances)
+    return centre, np.vstack([own, 2.0 * slopes, 1.5 * metric, 3.0 * variances, 2.0 * (slopes + variances)])

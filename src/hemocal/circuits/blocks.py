@@ -152,7 +152,6 @@ def read_connections(config: dict[str, Any], blocks: dict[str, Block]) -> list[C
     connections = []
     for block in blocks.values():
         for side, other in _neighbours(block, block.entry(config), vessels):
-            other = HEART if other == "ClosedLoopHeartAndPulmonary" else other
             if not isinstance(other, str) or other not in blocks:
                 raise HemocalError(
                     f"'{block.name}' is joined to {other!r:.60}, which the model does not define. "
@@ -168,7 +167,8 @@ def read_connections(config: dict[str, Any], blocks: dict[str, Block]) -> list[C
 def _neighbours(block: Block, entry: dict[str, Any], vessels: dict[int, str]) -> Iterator[tuple[str, Any]]:
     """The blocks that an entry names, each with the side of this block that it lies on."""
     owner = f"'{block.name}'"
-    if block.section == COUPLINGS:
+    # The heart lists its own neighbours.
+    if block.section == COUPLINGS and entry.get("connected_block") != "ClosedLoopHeartAndPulmonary":
         side = "outlet" if field(entry, "location", str, owner) == "inlet" else "inlet"
         yield side, field(entry, "connected_block", str, owner)
     for side, valve_key in ("inlet", "upstream_block"), ("outlet", "downstream_block"):

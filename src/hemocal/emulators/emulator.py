@@ -1,0 +1,162 @@
+"""Fitted stand-ins for the high-fidelity model, and `auto`'s choice among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hemocal.arrays import Array, as_matrix
+from hemocal.emulators.methods import METHODS, find_method
+from hemocal.emulators.scaling import Scaling
+from hemocal.emulators.validation import Regression, Validated, error_correlation, score
+from hemocal.errors import HemocalError
+from hemocal.fusion.cokriging import fit_cokriging
+from hemocal.settings.training import Training
+from hemocal.space import Space
+
+PREFERENCE = ("refit", "cokriging", "network", "C", "B", "E", "D")
+"""Most trusted first: the refit has seen whole waveforms, and a network does not know its own error."""
+FEWEST_TO_COMPARE = 4
+FEWEST_FOR_NETWORKS = 30
+NEAR_EXACT = 2e-3  # a score that a network is unlikely to beat by enough to matter
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """Predicts the high-fidelity outputs, and its own error. `hdf.save_record` stores it.
+
+    In every method `x` is (n, d) in the parameters' units and `low` is the base model's (n, m) values there.
+    """
+
+    method: str
+    """The method that was fitted. After `auto`, the winner."""
+    model: Regression
+    scaling: Scaling
+    uses_low: bool
+    x: Array
+    y: Array
+    candidates: dict[str, float]
+    """Held-out RMSE over standard deviation, of each method that was tried."""
+
+    @classmethod
+    def wrap(
+        cls, method: str, model: Regression, x: Array, y: Array, space: Space | None, uses_low: bool = True
+    ) -> "Emulator":
+        """An emulator from a regression that was fitted to `y` at `space.coordinates(x)`."""
+        return cls(method, model, Scaling.of(x, space), uses_low, x, y, {method: score(model.held_out, y)})
+
+    @property
+    def held_out(self) -> Array:
+        """(n, m) residuals of predictions that never saw the run."""
+        return self.model.held_out
+
+    @cached_property
+    def error_correlation(self) -> Array:
+        """(m, m) between the outputs' errors at one point."""
+        return error_correlation(self.held_out)
+
+    def predict(self, x: ArrayLike, low: ArrayLike | None = None) -> Array:
+        return self.model.predict(*self._inputs(x, low))
+
+    def variance(self, x: ArrayLike, low: ArrayLike | None = None) -> Array:
+        """(n, m) expected squared error."""
+        return self.model.variance(*self._inputs(x, low))
+
+    def covariance(self, x: ArrayLike, low: ArrayLike | None = None) -> Array:
+        """(m, n, n) of each output's error, between the points."""
+        inputs = self._inputs(x, low)
+        return self.model.covariance(*inputs, *inputs)
+
+    def _inputs(self, x: ArrayLike, low: ArrayLike | None) -> tuple[Array, Array | None]:
+        x = as_matrix(x, "x", columns=self.x.shape[1])
+        if not self.uses_low:
+            return self.scaling(x), None
+        if low is None:
+            raise HemocalError("This emulator corrects a low-fidelity model. Pass its values at x as `low`.")
+        return self.scaling(x), as_matrix(low, "low", len(x), self.y.shape[1])
+
+
+@dataclass(frozen=True)
+class _Zero:
+    """The correction of method `low`."""
+
+    def predict(self, x: Array) -> float:
+        return 0.0
+
+
+def fit_emulator(
+    x: ArrayLike,
+    y: ArrayLike,
+    low: ArrayLike | None = None,
+    method: str = "auto",
+    seed: int = 0,
+    space: Space | None = None,
+    settings: Training = Training(),  # noqa: B008 (frozen)
+    journal: Path | None = None,
+) -> Emulator:
+    """Fits (n, m) high-fidelity outputs `y` at (n, d) inputs `x`. `low` holds the low-fidelity values at `x`.
+
+    Inputs are scaled by `space`, or else by their range. `journal` lets the tuning of a network resume.
+    """
+    row = find_method(method, has_low=low is not None)
+    if row.base == "high":
+        raise HemocalError("Method 'A' calls the high-fidelity model itself, so it has no emulator to fit.")
+    x = as_matrix(x, "x", columns=None if space is None else len(space))
+    y = as_matrix(y, "y", rows=len(x))
+    if not (x.size and y.size):
+        raise HemocalError("An emulator needs at least one high-fidelity run, with one input and one output.")
+    low = None if low is None or row.base is None else as_matrix(low, "low", *y.shape)
+    coordinates = Scaling.of(x, space)(x)
+
+    model: Regression
+    match row.correction:
+        case "best":
+            return _fit_best(x, y, low, seed, space, settings)
+        case "cokriging":
+            model = fit_cokriging(coordinates, y, low, seed)
+        case "network":
+            from hemocal.fusion.regression import fit_network
+
+            model = fit_network(coordinates, y, low, seed)
+        case "dense" | "neuram":
+            from hemocal.emulators.dense import fit_dense
+            from hemocal.emulators.neuram import fit_neuram
+
+            fit = fit_dense if row.correction == "dense" else fit_neuram
+            network, held_out = fit(coordinates, y if low is None else y - low, seed, settings, journal)
+            model = Validated(network, low is not None, held_out)
+        case _:
+            model = Validated(_Zero(), True, y - low)
+    return Emulator.wrap(row.emulator or method, model, x, y, space, uses_low=low is not None)
+
+
+def choose(emulators: Sequence[Emulator]) -> Emulator:
+    """The emulator with the least held-out error on the same runs, with every candidate's score.
+
+    Scores from few runs are noisy, so a less trusted method has to win by more than their standard error.
+    """
+    best, *others = ranked = sorted(emulators, key=lambda emulator: PREFERENCE.index(emulator.method))
+    runs = len(best.x)
+    for other in others if runs >= FEWEST_TO_COMPARE else ():
+        if other.candidates[other.method] < best.candidates[best.method] * np.exp(-1 / np.sqrt(runs)):
+            best = other
+    guide = next((emulator for emulator in ranked if emulator.method == "cokriging"), None)
+    if guide and isinstance(best.model, Validated):
+        best = replace(best, model=replace(best.model, guide=guide.model), uses_low=guide.uses_low)
+    return replace(best, candidates={name: s for other in ranked for name, s in other.candidates.items()})
+
+
+def _fit_best(
+    x: Array, y: Array, low: Array | None, seed: int, space: Space | None, settings: Training
+) -> Emulator:
+    def fit(*methods: str) -> list[Emulator]:
+        usable = [name for name in methods if low is not None or not METHODS[name].needs_low]
+        return [fit_emulator(x, y, low, name, seed, space, settings) for name in usable]
+
+    fitted = fit("cokriging", "network") if len(x) >= FEWEST_TO_COMPARE else fit("cokriging")
+    if len(x) >= FEWEST_FOR_NETWORKS and min(choose(fitted).candidates.values()) > NEAR_EXACT:
+        fitted += fit("B", "C")
+    return choose(fitted)

@@ -1,0 +1,75 @@
+"""What held-out residuals say about a regression: its score, and the size and correlation of its error."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from hemocal.arrays import Array
+
+EXACT = 1e-6  # a relative error below this no longer tells candidates apart
+
+
+class Regression(Protocol):
+    """A fit that states its own error. `x` is scaled to about [-1, 1]; `low` is (n, m) or None."""
+
+    @property
+    def held_out(self) -> Array: ...
+    def predict(self, x: Array, low: Any) -> Array: ...
+    def variance(self, x: Array, low: Any) -> Array: ...
+    def covariance(self, x_a: Array, low_a: Any, x_b: Array, low_b: Any) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Validated:
+    """Makes a `Regression` of a neural network, which does not state its error."""
+
+    network: Any
+    adds_low: bool
+    held_out: Array
+    guide: Regression | None = None
+    """A Bayesian fit to the same runs. It says where the error is large; `held_out` says how large."""
+
+    def predict(self, x: Array, low: Any) -> Array:
+        return self.network.predict(x) + (low if self.adds_low else 0)
+
+    def variance(self, x: Array, low: Any) -> Array:
+        return self._amplitude * (self.guide.variance(x, low) if self.guide else np.ones((len(x), 1)))
+
+    def covariance(self, x_a: Array, low_a: Any, x_b: Array, low_b: Any) -> Array:
+        shape = self.guide.covariance(x_a, low_a, x_b, low_b) if self.guide else cdist(x_a, x_b) == 0
+        return self._amplitude[:, None, None] * shape
+
+    @property
+    def _amplitude(self) -> Array:
+        return _mean_square(self.held_out) / (_mean_square(self.guide.held_out) if self.guide else 1)
+
+
+def score(held_out: Array, y: Array) -> float:
+    """Held-out RMSE over standard deviation, as a geometric mean over the outputs that vary."""
+    spread = y.std(axis=0)
+    varies = spread > 1e-12 * np.abs(y).max(axis=0)
+    if not varies.any():
+        return 1.0
+    relative = np.sqrt(_mean_square(held_out))[varies] / spread[varies]
+    return float(np.exp(np.log(np.maximum(relative, EXACT)).mean()))
+
+
+def error_correlation(held_out: Array) -> Array:
+    """(m, m) correlation of the outputs' errors, shrunk toward none as far as the runs leave it in doubt.
+
+    The shrinkage is that of Schafer and Strimmer (2005), with a floor: where few runs happen to agree, the
+    likelihood must not take some combination of the outputs for exact.
+    """
+    runs, outputs = held_out.shape
+    standard = held_out / np.sqrt(_mean_square(held_out))
+    correlation = standard.T @ standard / runs
+    doubt = ((standard**2).T @ standard**2 / runs - correlation**2) / max(runs - 1, 1)
+    pairs = ~np.eye(outputs, dtype=bool)
+    shrinkage = np.clip(doubt[pairs].sum() / max(np.sum(correlation[pairs] ** 2), 1e-12), 2 / (runs + 2), 1)
+    return np.where(pairs, (1 - shrinkage) * correlation, 1.0)
+
+
+def _mean_square(residuals: Array) -> Array:
+    return np.maximum(np.mean(residuals**2, axis=0), 1e-200)

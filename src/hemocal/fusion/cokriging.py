@@ -111,8 +111,8 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
     fits = [_fit_outputs(features, targets[group], relevance[group]) for group in groups]
     weights, coefficients, residuals, surprise = map(np.concatenate, zip(*fits, strict=True))
     held_out = units.size * residuals.T[np.argsort(order)] if runs > 1 else y - (0 if low is None else low)
-    # The mean of a scaled inverse chi-squared posterior, whose prior counts as three runs.
-    inflation = (3 + surprise) / (runs + 1)
+    # The posterior mean of the variance's scale, with two degrees of freedom in its prior.
+    inflation = (2 + surprise) / max(runs - 1, 1)
     return Cokriging(units, Kernel(weights), features, coefficients, inflation * units.size**2, held_out)
 
 

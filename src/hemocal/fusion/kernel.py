@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dtrtri
 
 from hemocal.arrays import Array
 
 LEVEL_VARIANCE = 10.0  # of the constant term; targets are centred and of unit size
-JITTER = 1e-12  # of the prior variance: what double precision needs to factorise the smoothest kernel
+JITTER = 1e-11  # of the prior variance: what double precision needs to factorise the smoothest kernel
 STEPS = 60
 
 
@@ -49,11 +49,13 @@ class Kernel:
 
     def variance(self, features: Array) -> Array:
         """(m, n) prior variances, with the nugget."""
-        return self._slopes @ features.T**2 + LEVEL_VARIANCE + self.weights[:, -3:].sum(axis=1, keepdims=True)
+        stationary = LEVEL_VARIANCE + self.weights[:, -3] + self.weights[:, -2] + self.nugget
+        return self._slopes @ features.T**2 + stationary[:, None]
 
     @property
     def nugget(self) -> Array:
-        return self.weights[:, -1]
+        total = LEVEL_VARIANCE + self._slopes.sum(axis=1) + self.weights[:, -3:].sum(axis=1)
+        return self.weights[:, -1] + JITTER * total
 
     def whitener(self, features: Array) -> Array:
         """(m, n, n) inverse Cholesky factors of the covariance of the runs."""
@@ -82,11 +84,8 @@ class Kernel:
         return trend, smooth, first_order + 5 / 3 * decay * squared, smooth + 5 / 3 * first_order
 
     def _whiten(self, covariance: Array) -> Array:
-        diagonal = np.einsum("mii->mi", covariance)
-        diagonal += self.nugget[:, None] + JITTER * diagonal.max(axis=1, keepdims=True)
-        for matrix in covariance:
-            matrix[:] = dtrtri(dpotrf(matrix, lower=True)[0], lower=True, overwrite_c=True)[0]
-        return covariance
+        np.einsum("mii->mi", covariance)[:] += self.nugget[:, None]
+        return np.array([dtrtri(factor.T)[0].T for factor in np.linalg.cholesky(covariance)])
 
     def _evidence_gradient(self, features: Array, targets: Array) -> Array:
         """Of the log marginal likelihood, by the logarithm of each weight."""
@@ -97,14 +96,16 @@ class Kernel:
         pull = 0.5 * (coefficients * coefficients.mT - precision)
         steepness *= pull
         by_slopes = np.einsum("mnp,np->mp", pull @ features, features)
-        by_metric = np.einsum("mnp,np->mp", steepness @ features, features) - steepness.sum(axis=1) @ features**2
+        by_metric = (
+            np.einsum("mnp,np->mp", steepness @ features, features) - steepness.sum(axis=1) @ features**2
+        )
         return np.column_stack(
             [
                 self._slopes * by_slopes,
                 self._metric * by_metric,
                 np.einsum("mab,mab->m", pull, smooth),
                 np.einsum("mab,mab->m", pull, rough),
-                self.nugget * np.einsum("mii->m", pull),
+                self.weights[:, -1] * np.einsum("mii->m", pull),
             ]
         )
 

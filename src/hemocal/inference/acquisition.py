@@ -6,17 +6,23 @@ distance. V is linear in the covariance of e, and a run changes that covariance 
 runs can be weighed before they are bought.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from hemocal.arrays import Array
+from hemocal.arrays import Array, derive_seed
 from hemocal.inference.likelihood import Likelihood
+from hemocal.inference.posterior import sample
+from hemocal.settings.sampler import Sampler
+from hemocal.space import Space
 
 TOLERANCE = 0.01
 """Rounds stop once further runs would move the posterior by less than this Hellinger distance."""
 POINTS = 384  # posterior samples that stand for the posterior, and from which runs are picked
+MOST_COVARIANCES = 4_000_000  # with many outputs, this limits the points
 HORIZON = 32
+ROUGH = Sampler(ess=400, min_ess=100, rhat=1.1)
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,20 @@ class Outlook:
         ]
 
 
+def plan_round(likelihood: Likelihood, space: Space, seed: int, cost: float | None = None) -> Outlook:
+    """`look_ahead` from a rough sample of the posterior. `cost` is that of `sample`."""
+    seed = derive_seed(seed, "round")
+    return look_ahead(likelihood, sample(likelihood, space, seed, ROUGH, cost=cost).samples, seed)
+
+
 def look_ahead(likelihood: Likelihood, samples: Array, seed: int = 0, runs: int = HORIZON) -> Outlook:
     """Plans up to `runs` more, one by one, given (..., d) samples of the posterior of `likelihood`."""
     samples = samples.reshape(-1, samples.shape[-1])
     if likelihood.emulator is None:
         return Outlook(np.zeros(1), samples[:0])
-    x = np.random.default_rng(seed).choice(samples, min(POINTS, len(samples)), replace=False)
     measurements = likelihood.measurements
+    count = min(POINTS, len(samples), math.isqrt(MOST_COVARIANCES // len(measurements.seen)))
+    x = np.random.default_rng(seed).choice(samples, count, replace=False)
     covariance = likelihood.emulator.covariance(x, likelihood.low(x))[measurements.seen]
     variance = np.einsum("mii->mi", covariance)  # a view, so it follows the updates below
     negligible = 1e-6 * variance.max(axis=1, keepdims=True) + 1e-300

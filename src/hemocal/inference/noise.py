@@ -26,19 +26,14 @@ class Measurements:
     covariance: Array
 
     @classmethod
-    def of(cls, observed: ArrayLike, std: ArrayLike, outputs: int | None = None) -> "Measurements":
+    def of(cls, observed: ArrayLike, std: ArrayLike) -> "Measurements":
         """`observed` is (m,), or (K, m) repeats, with NaN where a value is missing.
 
-        `std` is one standard deviation, (m,) of them, or the (m, m) covariance of one repeat. If the model
-        is known to have one output, a vector of observations is K repeats.
+        `std` is one standard deviation, (m,) of them, or the (m, m) covariance of one repeat.
         """
-        values = _numbers(observed, "observed")
-        values = values.reshape(-1, 1) if values.ndim < 2 and outputs == 1 else np.atleast_2d(values)
-        if values.ndim > 2 or outputs not in (None, values.shape[1]):
-            raise HemocalError(
-                f"observed must have shape ({outputs or 'm'},), a value for each of the model's outputs, "
-                f"or (K, {outputs or 'm'}) for K repeats, not {np.shape(observed)}."
-            )
+        values = np.atleast_2d(_numbers(observed, "observed"))
+        if values.ndim > 2:
+            raise HemocalError(f"observed must have shape (m,), or (K, m) for K repeats, not {values.shape}.")
         present = ~np.isnan(values)
         if np.isinf(values).any() or not present.any():
             raise HemocalError(

@@ -5,7 +5,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.circuits.harmonics import BAND, INFLOW, Tree, solve_batch
 from hemocal.circuits.network import Network
-from hemocal.circuits.reference import solve_reference
+from hemocal.circuits.reference import solve_samples
 from hemocal.circuits.samples import Samples, gather_samples
 from hemocal.circuits.tree import Layout, Probe
 from hemocal.errors import HemocalError, suggest
@@ -69,9 +69,8 @@ class TreeWaves:
         self._failed = np.flatnonzero(~converged)
         self._rescued: Waveforms | None = None
         if len(self._failed):
-            self._rescued = solve_reference(
-                solver.network, samples.values(self._failed), points=2 * solver.points
-            )
+            failed = Samples(samples.slots, samples.matrix[self._failed])
+            self._rescued = solve_samples(solver.network, failed, points=2 * solver.points)
 
     def pressure(self, site: str) -> Array:
         series = self._series(_at(self._solver.layout.pressures, site), 1 / MMHG)

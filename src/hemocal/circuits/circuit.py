@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array
 from hemocal.circuits.network import CAPACITANCES, RESISTANCES, Network
-from hemocal.circuits.reference import solve_reference
+from hemocal.circuits.reference import solve_samples
 from hemocal.circuits.samples import gather_samples
 from hemocal.waveforms import MMHG, Values, Waves
 
@@ -46,7 +46,7 @@ class Circuit:
         """
         samples = gather_samples(self.network, values, resistance, capacitance)
         if not self.batched:
-            return solve_reference(self.network, samples.values(slice(None)))
+            return solve_samples(self.network, samples)
         return self._tree_solver.solve(samples)
 
     def initial_pressures(self, values: Values | None = None) -> dict[str, Array]:

@@ -46,7 +46,7 @@ def _settle(config: dict[str, Any], wanted: list[str], steps: int, memory: float
         last = history[:, -steps - 1 :]
         peaks = np.abs(last).max(axis=1, keepdims=True)
         scale = peaks + 1e-6 * peaks.max() + 1e-30
-        drift = np.abs((last - history[:, -2 * steps - 1 : -steps]) / scale)[:, steps // 8 :].max()
+        drift = np.abs((last - history[:, -2 * steps - 1 : -steps]) / scale).max()
         ends = steps * np.arange(1, cycles + 1)
         weights = _limit_weights(history[:, ends] / scale)
         limit = history[:, ends] @ weights

@@ -10,7 +10,7 @@ A band, not the batch, is the vector dimension: a sample then stays in cache, ta
 it needs, and cannot depend on its neighbours.
 """
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numba
@@ -22,20 +22,29 @@ BAND = 32
 PRESSURE, INFLOW, OUTFLOW = range(3)
 """What is known of each row: the pressure at its downstream end, and the flow at either end."""
 
-_TIMES = 80
 _TOLERANCE = 1e-5
 """Of the inlet's r.m.s. pressure, so about 0.001 mmHg."""
-_QUICK_ITERATIONS = 8
-_MAX_ITERATIONS = 200
-_TILE = 32
-"""Rows per matrix product: few enough that BLAS starts no threads."""
+_MAX_ITERATIONS = 300
 _LEAST_RESISTANCE = 1e-6
 """Keeps the admittance of a short-circuited outlet finite."""
 
-_angles = np.outer(np.arange(BAND), np.arange(_TIMES)) * (2 * np.pi / _TIMES)
-_waves = np.stack([np.cos(_angles), -np.sin(_angles)], axis=1).reshape(2 * BAND, _TIMES)
-_TO_TIME = _waves * np.where(np.arange(2 * BAND) < 2, 1.0, 2.0)[:, None]
-_TO_HARMONICS = np.ascontiguousarray(_waves.T / _TIMES)
+# A spectrum is its real parts, then its imaginary parts. Fixed sizes in one record let LLVM vectorise.
+_SPECTRUM = (2, BAND)
+_ROW = np.dtype(
+    [(name, float, _SPECTRUM) for name in ("pressure", "inflow", "outflow", "y", "j", "source")]
+    + [("resistance", float), ("mean_slope", float), ("padding", float, 6)]  # to whole cache lines
+)
+Row = Any
+
+# The transform is dense, on the first half of the period: t and -t share their cosine and sine sums.
+_ANGLES = np.outer(np.arange(BAND), np.arange(BAND) + 0.5) * np.pi / BAND
+_WAVES = np.array([np.cos(_ANGLES), -np.sin(_ANGLES)])
+_TO_TIME = _WAVES * np.where(np.arange(BAND), 2.0, 1.0)[:, None]
+_TO_HARMONICS = np.ascontiguousarray(_WAVES.transpose(0, 2, 1)) / (2 * BAND)
+
+_compiled = numba.njit(
+    nogil=True, forceinline=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
+)
 
 
 class Tree(NamedTuple):
@@ -58,13 +67,6 @@ class Tree(NamedTuple):
     """2 pi / T"""
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    # Numba caches beside this file or, failing that, in the user's cache folder.
-    return numba.njit(
-        function, cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
-    )
-
-
 @_compiled
 def solve_batch(
     tree: Tree, places: Array, samples: Array, probes: Array, spectra: Array, means: Array, converged: Array
@@ -74,163 +76,185 @@ def solve_batch(
     Fills `spectra` (probes, n, harmonics) for each (quantity, row) of `probes`, the mean flows `means`
     (outlets, n), and `converged` (n,).
     """
-    rows = len(tree.parents)
+    rows = np.zeros(len(tree.parents), _ROW)
+    segments = len(rows) - len(tree.squeeze)
     numbers = tree.numbers.copy()
-    flat_numbers = numbers.reshape(-1)
-    state = np.zeros((3, rows, BAND), np.complex128)
-    loads = np.empty((4, rows, BAND), np.complex128)
-    sources = np.zeros((rows, BAND), np.complex128)
-    slopes = np.zeros(rows)
     for sample in range(len(samples)):
         for column, place in enumerate(places):
-            flat_numbers[place] = samples[sample, column]
+            numbers.flat[place] = samples[sample, column]
         for first in range(0, len(tree.inflow), BAND):
-            _load_outlets(tree, numbers, first, loads)
+            for i in range(segments, len(rows)):
+                _load_outlet(rows[i], numbers[i], tree.squeeze[i - segments, first:], first, tree.frequency)
             if first == 0:
-                converged[sample] = _balance(tree, numbers, slopes, sources, loads, state)
-                for outlet in range(len(means)):
-                    means[outlet, sample] = state[INFLOW, rows - len(means) + outlet, 0].real
-                sources.fill(0)
+                converged[sample] = _balance(tree, numbers, rows, segments)
+                for i in range(segments, len(rows)):
+                    means[i - segments, sample] = rows[i].inflow[0, 0]
+                for row in rows[:segments]:
+                    row.resistance = row.mean_slope
+                    _clear(row.source)
             else:
-                _sweep(tree, numbers, first, slopes, sources, loads, state)
+                _sweep(tree, numbers, rows, segments, first)
             for probe in range(len(probes)):
+                quantity, row = probes[probe, 0], rows[probes[probe, 1]]
+                spectrum = (
+                    row.pressure
+                    if quantity == PRESSURE
+                    else row.inflow
+                    if quantity == INFLOW
+                    else row.outflow
+                )
                 for k in range(BAND):
-                    spectra[probe, sample, first + k] = state[probes[probe, 0], probes[probe, 1], k]
+                    spectra[probe, sample, first + k] = _get(spectrum, k)
+
+
+# Numba caches beside this file, or else in the user's cache folder. With neither, each process compiles.
+with suppress(RuntimeError):
+    solve_batch.enable_caching()
 
 
 @_compiled
-def _balance(tree: Tree, numbers: Array, slopes: Array, sources: Array, loads: Array, state: Array) -> bool:
-    """Iterates on the first band. Leaves each stenosis's mean resistance in `slopes`."""
-    segments = len(tree.parents) - len(tree.squeeze)
-    resistances = np.zeros(segments)
-    flows = tree.start
+def _balance(tree: Tree, numbers: Array, rows: Array, segments: int) -> bool:
+    """Iterates on the first band, and says whether it converged to a stable state."""
+    for i in range(1, segments):
+        rows[i].resistance = rows[i].mean_slope = 0.0
+        for k in range(BAND):
+            _put(rows[i].inflow, k, tree.start[i, k])
     for iteration in range(_MAX_ITERATIONS):
-        cautious = iteration >= _QUICK_ITERATIONS
-        misfit = _linearise(numbers, flows, cautious, resistances, slopes, sources)
-        _sweep(tree, numbers, 0, resistances, sources, loads, state)
-        flows = state[INFLOW]
+        misfit = 0.0
+        for i in range(1, segments):
+            if numbers[i, 3] != 0:
+                misfit += _split_loss(rows[i], numbers[i, 3])
+        stable = _sweep(tree, numbers, rows, segments, 0)
         power = 0.0
-        for pressure in state[PRESSURE, 0]:
-            power += _power(pressure)
+        for k in range(BAND):
+            power += _power(_get(rows[0].pressure, k))
         if not np.isfinite(power):
             break
         if iteration > 0 and misfit <= _TOLERANCE**2 * power:
-            return True
+            return stable
     return False
 
 
 @_compiled
-def _linearise(
-    numbers: Array, flows: Array, cautious: bool, resistances: Array, slopes: Array, sources: Array
-) -> float:
-    """Splits each stenosis loss at these flows anew. Returns the squared error of the former split.
+def _split_loss(row: Row, stenosis: float) -> float:
+    """Splits a stenosis loss at the row's flow anew, and returns the squared error of the former split.
 
-    The mean slope of the loss is usually the best resistance. The middle of its range is the `cautious`
-    one: then no error can grow, since the rest of the circuit is passive.
+    The resistance is the middle of the loss's range of slopes. Then no error can grow, since the rest of
+    the circuit is passive.
     """
-    misfit = 0.0
-    series = np.empty((_TILE, _TIMES))
-    losses = np.empty((_TILE, BAND), np.complex128)
-    peaks = np.empty(_TILE)
-    for top in range(1, len(resistances), _TILE):
-        count = min(_TILE, len(resistances) - top)
-        np.dot(flows[top : top + count].view(np.float64), _TO_TIME, series[:count])
-        for i in range(count):
-            stenosis = numbers[top + i, 3]
-            if cautious:
-                peaks[i] = stenosis * (np.abs(series[i]).max() + np.abs(series[i]).min())
-            total = 0.0
-            for t in range(_TIMES):
-                speed = abs(series[i, t])
-                total += speed
-                series[i, t] *= stenosis * speed
-            slopes[top + i] = 2 * stenosis * total / _TIMES
-        np.dot(series[:count], _TO_HARMONICS, losses[:count].view(np.float64))
-        for i in range(count):
-            row = top + i
-            old, new = resistances[row], peaks[i] if cautious else slopes[row]
-            resistances[row] = new
-            flow, source, loss = (
-                flows[row].view(np.float64),
-                sources[row].view(np.float64),
-                losses[i].view(np.float64),
-            )
-            for k in range(2 * BAND):
-                misfit += (loss[k] - old * flow[k] - source[k]) ** 2
-                source[k] = loss[k] - new * flow[k]
+    halves, loss = row.outflow, row.pressure  # scratch space, until the next sweep fills them
+    _transform(row.inflow, _TO_TIME, halves)
+    slowest, fastest, total = np.inf, 0.0, 0.0
+    for t in range(BAND):
+        early, late = halves[0, t] + halves[1, t], halves[0, t] - halves[1, t]
+        slowest, fastest = min(slowest, min(abs(early), abs(late))), max(fastest, max(abs(early), abs(late)))
+        total += abs(early) + abs(late)
+        early, late = stenosis * abs(early) * early, stenosis * abs(late) * late
+        halves[0, t], halves[1, t] = early + late, early - late
+    _transform(halves, _TO_HARMONICS, loss)
+
+    former, misfit = row.resistance, 0.0
+    row.resistance = resistance = stenosis * (slowest + fastest)
+    row.mean_slope = stenosis * total / BAND
+    for k in range(BAND):
+        flow = _get(row.inflow, k)
+        misfit += _power(_get(loss, k) - _scaled(flow, former) - _get(row.source, k))
+        _put(row.source, k, _get(loss, k) - _scaled(flow, resistance))
     return misfit
 
 
 @_compiled
-def _load_outlets(tree: Tree, numbers: Array, first: int, loads: Array) -> None:
-    """Y and J of each outlet, in the band that begins at harmonic `first`."""
-    segments = len(tree.parents) - len(tree.squeeze)
-    for row in range(segments, len(tree.parents)):
-        r1, c1, r2, c2, r3, distal = numbers[row]
-        r1 = max(r1, _LEAST_RESISTANCE)
+def _transform(vectors: Array, matrices: Array, products: Array) -> None:
+    _clear(products)
+    for i in range(BAND):
         for k in range(BAND):
-            omega = (first + k) * tree.frequency
-            lag = complex(1.0, omega * c2 * r3)
-            far = _scaled(lag, r2) + r3
-            inverse = _inverse(_scaled(lag + _rate(far, omega * c1), r1) + far)
-            loads[0, row, k] = (lag + _rate(far, omega * c1)) * inverse
-            loads[1, row, k] = _rate(tree.squeeze[row - segments, first + k], omega * c2 * r3) * inverse
-        if first == 0:
-            loads[1, row, 0] = distal / (r1 + r2 + r3)
+            products[0, k] += vectors[0, i] * matrices[0, i, k]
+            products[1, k] += vectors[1, i] * matrices[1, i, k]
 
 
 @_compiled
-def _sweep(
-    tree: Tree, numbers: Array, first: int, stenoses: Array, sources: Array, loads: Array, state: Array
-) -> None:
-    """Solves the linear circuit for one band."""
-    rows = len(tree.parents)
-    segments = rows - len(tree.squeeze)
-    y, j, y_below, j_below = loads[0], loads[1], loads[2], loads[3]
-    pressures, inflows, outflows = state[PRESSURE], state[INFLOW], state[OUTFLOW]
-    y_below[:segments].fill(0)
-    j_below[:segments].fill(0)
-    for row in range(rows - 1, 0, -1):
-        if row < segments:
-            resistance, capacitance, inductance = (
-                numbers[row, 0] + stenoses[row],
-                numbers[row, 1],
-                numbers[row, 2],
-            )
-            for k in range(BAND):
-                omega = (first + k) * tree.frequency
-                a = _rate(y_below[row, k], omega * inductance) + 1.0
-                b = _rate(a, omega * capacitance) + y_below[row, k]
-                inverse = _inverse(a + _scaled(b, resistance))
-                y[row, k] = b * inverse
-                j[row, k] = (j_below[row, k] + b * sources[row, k]) * inverse
-        parent = tree.parents[row]
-        for k in range(BAND):
-            y_below[parent, k] += y[row, k]
-            j_below[parent, k] += j[row, k]
-
+def _load_outlet(row: Row, numbers: Array, squeeze: Array, first: int, frequency: float) -> None:
+    """Y and J of an outlet, in the band that begins at harmonic `first`."""
+    r1, c1, r2, c2, r3 = max(numbers[0], _LEAST_RESISTANCE), numbers[1], numbers[2], numbers[3], numbers[4]
     for k in range(BAND):
-        inflows[0, k] = outflows[0, k] = tree.inflow[first + k]
-        pressures[0, k] = (tree.inflow[first + k] + j_below[0, k]) * _inverse(y_below[0, k])
-    for row in range(1, rows):
-        parent = tree.parents[row]
-        for k in range(BAND):
-            inflows[row, k] = y[row, k] * pressures[parent, k] - j[row, k]
-        if row < segments:
-            resistance, capacitance, inductance = (
-                numbers[row, 0] + stenoses[row],
-                numbers[row, 1],
-                numbers[row, 2],
-            )
+        omega = (first + k) * frequency
+        # The flow and the pressure that drive a unit flow through R3, from C2 back to C1.
+        flow = complex(1.0, omega * c2 * r3)
+        pressure = _scaled(flow, r2) + r3
+        flow += _rate(pressure, omega * c1)
+        inverse = _inverse(pressure + _scaled(flow, r1))
+        _put(row.y, k, flow * inverse)
+        _put(row.j, k, _rate(squeeze[k], omega * c2 * r3) * inverse)
+    if first == 0:
+        row.j[0, 0] = numbers[5] / (r1 + r2 + r3)
+
+
+@_compiled
+def _sweep(tree: Tree, numbers: Array, rows: Array, segments: int, first: int) -> bool:
+    """Solves the linear circuit for one band. The segments' Y and J are zero before and after.
+
+    Returns whether more pressure drives more flow into every branch. A large negative stenosis term can
+    reverse that, and then the periodic state is an unstable one, which no simulation would reach.
+    """
+    stable = True
+    for i in range(len(rows) - 1, 0, -1):
+        row, parent = rows[i], rows[tree.parents[i]]
+        if i < segments:
+            resistance, capacitance, inductance = numbers[i, 0] + row.resistance, numbers[i, 1], numbers[i, 2]
             for k in range(BAND):
                 omega = (first + k) * tree.frequency
-                middle = pressures[parent, k] - _scaled(inflows[row, k], resistance) - sources[row, k]
-                outflow = inflows[row, k] - _rate(middle, omega * capacitance)
-                outflows[row, k] = outflow
-                pressures[row, k] = middle - _rate(outflow, omega * inductance)
+                # The pressure on the capacitor and the inflow, for a unit pressure at the downstream end.
+                pressure = _rate(_get(row.y, k), omega * inductance) + 1.0
+                flow = _rate(pressure, omega * capacitance) + _get(row.y, k)
+                inverse = _inverse(pressure + _scaled(flow, resistance))
+                _put(row.y, k, flow * inverse)
+                _put(row.j, k, (_get(row.j, k) + flow * _get(row.source, k)) * inverse)
+        stable &= row.y[0, 0] > 0
+        for k in range(BAND):
+            _put(parent.y, k, _get(parent.y, k) + _get(row.y, k))
+            _put(parent.j, k, _get(parent.j, k) + _get(row.j, k))
+
+    inlet = rows[0]
+    for k in range(BAND):
+        _put(inlet.outflow, k, tree.inflow[first + k])
+        _put(inlet.pressure, k, (tree.inflow[first + k] + _get(inlet.j, k)) * _inverse(_get(inlet.y, k)))
+    _clear(inlet.y)
+    _clear(inlet.j)
+    for i in range(1, len(rows)):
+        row, parent = rows[i], rows[tree.parents[i]]
+        for k in range(BAND):
+            _put(row.inflow, k, _get(row.y, k) * _get(parent.pressure, k) - _get(row.j, k))
+        if i < segments:
+            resistance, capacitance, inductance = numbers[i, 0] + row.resistance, numbers[i, 1], numbers[i, 2]
+            for k in range(BAND):
+                omega = (first + k) * tree.frequency
+                flow = _get(row.inflow, k)
+                pressure = _get(parent.pressure, k) - _scaled(flow, resistance) - _get(row.source, k)
+                flow -= _rate(pressure, omega * capacitance)
+                _put(row.outflow, k, flow)
+                _put(row.pressure, k, pressure - _rate(flow, omega * inductance))
+            _clear(row.y)
+            _clear(row.j)
+    return stable
 
 
-# Numba's own complex arithmetic would multiply by zeros here, and branch to divide.
+@_compiled
+def _get(spectrum: Array, k: int) -> complex:
+    return complex(spectrum[0, k], spectrum[1, k])
+
+
+@_compiled
+def _put(spectrum: Array, k: int, z: complex) -> None:
+    spectrum[0, k], spectrum[1, k] = z.real, z.imag
+
+
+@_compiled
+def _clear(spectrum: Array) -> None:
+    for k in range(BAND):
+        _put(spectrum, k, 0j)
+
+
+# Numba's own complex arithmetic would multiply by zeros in these, and branch to divide.
 
 
 @_compiled

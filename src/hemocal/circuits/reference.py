@@ -10,7 +10,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.circuits.cycles import periodic_cycle
 from hemocal.circuits.network import CAPACITANCES, RESISTANCES, Network
-from hemocal.circuits.samples import gather_samples
+from hemocal.circuits.samples import Samples, gather_samples
 from hemocal.circuits.workers import available_cores, call_in_worker
 from hemocal.errors import HemocalError
 from hemocal.waveforms import INLET, MMHG, Values, Waveforms
@@ -33,7 +33,12 @@ def solve_reference(
     A sample that crashes the solver, or never becomes periodic, is logged and gives rows of NaN.
     `workers` defaults to the cores that this job was given.
     """
-    samples = gather_samples(network, values)
+    return solve_samples(network, gather_samples(network, values), workers, points)
+
+
+def solve_samples(
+    network: Network, samples: Samples, workers: int | None = None, points: int = POINTS
+) -> Waveforms:
     settings = network.to_dict()["simulation_parameters"]
     if settings.get("coupled_simulation"):
         raise HemocalError("This 0D file holds the outlets of a 3D model, and cannot be solved without it.")

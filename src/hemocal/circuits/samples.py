@@ -1,6 +1,7 @@
 """A batch of changes to a network, checked and laid out as one matrix."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,9 +24,6 @@ class Samples:
     def row(self, index: int) -> dict[Slot, float]:
         return dict(zip(self.slots, self.matrix[index], strict=True))
 
-    def values(self, rows: Array | slice) -> Values:
-        return dict(zip(self.slots, self.matrix[rows].T, strict=True))
-
 
 def gather_samples(
     network: Network,
@@ -34,33 +32,31 @@ def gather_samples(
     capacitance: ArrayLike | None = None,
 ) -> Samples:
     """Factors multiply the file's values, or `values` where both are given. No change is one sample."""
-    columns = dict(values or {})
-    try:
-        for name, given, keys in (
+    factors = [
+        (as_matrix(given, name, columns=len(network.outlets)), keys)
+        for name, given, keys in [
             ("resistance", resistance, RESISTANCES),
             ("capacitance", capacitance, CAPACITANCES),
-        ):
-            if given is not None:
-                factors = as_matrix(given, name, columns=len(network.outlets))
-                for (outlet, kind), factor in zip(network.kinds.items(), factors.T, strict=True):
-                    # A resistance outlet has no capacitance, but the factors still set the batch's size.
-                    for key in keys[kind]:
-                        columns[outlet, key] = factor * columns.get(
-                            (outlet, key), network.values[outlet, key]
-                        )
-                    if not keys[kind]:
-                        slot = outlet, RESISTANCES[kind][0]
-                        columns[slot] = np.ones_like(factor) * columns.get(slot, network.values[slot])
-        matrix = np.array(list(columns.values()), dtype=float) if columns else np.empty((0, 1))
-    except (TypeError, ValueError):
+        ]
+        if given is not None
+    ]
+    columns: dict[Slot, Any] = dict(values or {})
+    counts = {len(matrix) for matrix, _ in factors} | set(map(np.size, columns.values()))
+    if len(counts - {1}) > 1:
         raise HemocalError(
-            "resistance, capacitance and values must hold numbers, for equally many samples."
-        ) from None
-    if matrix.ndim > 2:
-        raise HemocalError("Each entry of values must be a vector, with one number per sample.")
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+            f"resistance, capacitance and values must hold equally many samples, not {sorted(counts)}."
+        )
+    for matrix, keys in factors:
+        for (outlet, kind), factor in zip(network.kinds.items(), matrix.T, strict=True):
+            for key in keys[kind]:
+                columns[outlet, key] = factor * columns.get((outlet, key), network.values[outlet, key])
 
-    samples = Samples(tuple(columns), np.ascontiguousarray(matrix.T))
+    samples = Samples(tuple(columns), np.empty((max(counts - {1}, default=1), len(columns))))
+    try:
+        for index, column in enumerate(columns.values()):
+            samples.matrix[:, index] = column
+    except (TypeError, ValueError):
+        raise HemocalError(f"values[{samples.slots[index]}] must be a vector of numbers.") from None
     floors = np.array([network.floor(slot) for slot in columns])
     valid = (samples.matrix >= floors) & np.isfinite(samples.matrix)
     if not valid.all():

@@ -29,7 +29,7 @@ def dense_recipe(settings: Training) -> Recipe:
 
 
 def _by_least_squares(choice: Choice, task: Task) -> Stages:
-    start = fast_recipe.draw_start(task.x.shape[1], task.members, np.random.default_rng(task.seed), **choice)
+    start = fast_recipe.draw_start(task.x.shape[1], 1, task.members, choice, np.random.default_rng(task.seed))
     return fast_recipe.train(start, task, shared=0)
 
 

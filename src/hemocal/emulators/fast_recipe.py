@@ -14,22 +14,23 @@ from torch import Tensor
 
 from hemocal.arrays import Array
 from hemocal.emulators.fitting import Stages, Task
-from hemocal.emulators.jacobians import chain_jacobian
+from hemocal.emulators.jacobians import chain_jacobian, tanh
 from hemocal.emulators.networks import Perceptron, run
 from hemocal.emulators.training import LeastSquares, levenberg_marquardt
-from hemocal.emulators.tuning import Search
+from hemocal.emulators.tuning import Choice, Search
 
 SEARCH = Search(
     {
         "oblique_units": IntDistribution(4, 32, log=True),
+        "oblique_gain": FloatDistribution(0.03, 3, log=True),
         "axis_units": IntDistribution(4, 40),
+        "axis_gain": FloatDistribution(0.03, 3, log=True),
         "sharpness": FloatDistribution(1, 10, log=True),
-        "axis_gain": FloatDistribution(0.02, 2, log=True),
     },
     presets=(
-        {"oblique_units": 12, "axis_units": 12, "sharpness": 1.5, "axis_gain": 0.1},
-        {"oblique_units": 8, "axis_units": 28, "sharpness": 6.0, "axis_gain": 1.0},
-        {"oblique_units": 24, "axis_units": 8, "sharpness": 3.0, "axis_gain": 0.05},
+        {"oblique_units": 12, "oblique_gain": 2, "axis_units": 12, "axis_gain": 0.1, "sharpness": 1.5},
+        {"oblique_units": 6, "oblique_gain": 0.3, "axis_units": 34, "axis_gain": 1, "sharpness": 7},
+        {"oblique_units": 24, "oblique_gain": 1, "axis_units": 8, "axis_gain": 0.1, "sharpness": 3},
     ),
 )
 RIDGE_PATHS = (np.logspace(-3, -9, 7), (1e-2, 1e-1, 1.0))
@@ -55,46 +56,39 @@ class Start:
 
 def draw_start(
     inputs: int,
+    outputs: int,
     members: int,
+    units: Choice,
     rng: np.random.Generator,
-    *,
-    oblique_units: int,
-    axis_units: int,
-    sharpness: float,
-    axis_gain: float,
-    outputs: int = 1,
-    slope: Array | float = 0.0,
+    slope: float | None = None,
 ) -> Start:
-    """One network, whose shortcut is drawn to `slope`. `axis_gain` is the expected size of an axis step."""
-    steps = max(1, round(axis_units / inputs))
-    unit = np.arange(steps * inputs + oblique_units)
+    """One network. A gain is the size that a unit's step may well have. `slope` fixes the linear part."""
+    steps = max(1, round(units["axis_units"] / inputs))
+    unit = np.arange(steps * inputs + units["oblique_units"])
     on_axis = unit < steps * inputs
     sees = ~on_axis | (np.arange(inputs)[:, None] == unit % inputs)
     direction = np.where(on_axis, sees, rng.normal(size=(members, inputs, len(unit))))
-    direction /= np.linalg.norm(direction, axis=1, keepdims=True)
     jitter = rng.random((members, 1, len(unit)))
     position = 2 * np.where(on_axis, (unit // inputs + jitter) / steps, jitter) - 1
-    steepness = np.where(on_axis, sharpness, 1) * rng.lognormal(sigma=0.3, size=jitter.shape)
-    first_layer = steepness * np.concatenate([direction, -position], axis=1)
-    head = 0.1 * rng.normal(size=(members, len(unit), outputs)) * ~on_axis[:, None]
+    steepness = np.where(on_axis, units["sharpness"], 1) * rng.lognormal(sigma=0.3, size=jitter.shape)
+    gain = np.where(on_axis, units["axis_gain"], units["oblique_gain"])[:, None]
 
     network = Perceptron((inputs, len(unit), outputs))
-    weights, centre = np.zeros((2, members, network.count))
-    spread = np.empty(network.count)
-    for vector, hidden_values, head_values, offset_value, slope_values in (
-        (weights, first_layer, head, 0, slope),
-        (centre, first_layer * on_axis, 0, 0, slope),
-        (
-            spread,
-            np.vstack([sees, sees.any(axis=0)]) * np.where(on_axis, 1, 2),
-            np.where(on_axis, axis_gain, 1)[:, None],
-            10,
-            3,
-        ),
-    ):
-        ((matrix, bias), (head_matrix, offset)), shortcut = network.unpack(vector)
-        matrix[:], bias[:] = hidden_values[..., :-1, :], hidden_values[..., -1:, :]
-        head_matrix[:], offset[:], shortcut[:] = head_values, offset_value, slope_values
+    weights = np.zeros((members, network.count))
+    ((matrix, bias), (head, _)), shortcut = network.unpack(weights)
+    matrix[:] = steepness * direction / np.linalg.norm(direction, axis=1, keepdims=True)
+    bias[:] = -steepness * position
+    head[:] = 0.1 * gain * ~on_axis[:, None] * rng.normal(size=head.shape)
+    shortcut[:] = slope or 0
+
+    centre = weights.copy()
+    ((matrix, bias), (head, _)), _ = network.unpack(centre)
+    matrix[..., ~on_axis] = bias[..., ~on_axis] = head[:] = 0
+
+    spread = np.ones(network.count)
+    ((matrix, _), (head, offset)), shortcut = network.unpack(spread)
+    matrix[:], head[:] = sees, gain
+    offset[:], shortcut[:] = (10, 3) if slope is None else (0, 0)
     return Start((network,), weights, centre, spread)
 
 
@@ -111,9 +105,12 @@ def train(start: Start, task: Task, shared: int) -> Stages:
         return torch.tensor(expanded).reshape(-1, together, values.shape[-1]).split(batch)
 
     def problem(centre: Tensor, y: Tensor, seen: Tensor) -> LeastSquares:
+        # Held-out rows are dropped, but for those that pad the batch to one length.
+        kept = seen.argsort(descending=True, stable=True)[..., : int(seen.sum(dim=-1).max())]
+        x_kept, y, seen = x[kept[:, :1]], y.gather(-1, kept), seen.gather(-1, kept)
         return LeastSquares(
-            lambda weights: seen * (run(start.chain, weights, x, torch.tanh)[..., 0] - y),
-            lambda weights: chain_jacobian(start.chain, weights, x).mul_(seen[..., None]),
+            lambda weights: seen * (run(start.chain, weights, x_kept, tanh)[..., 0] - y),
+            lambda weights: chain_jacobian(start.chain, weights, x_kept).mul_(seen[..., None]),
             centre,
             spread,
             shared,

@@ -8,10 +8,15 @@ from torch import Tensor
 from hemocal.emulators.networks import Perceptron, split
 
 
+def tanh(x: Tensor) -> Tensor:
+    """Twice as quick as torch's own in double precision."""
+    return 2 * torch.sigmoid(2 * x) - 1
+
+
 def linearise(network: Perceptron, weights: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The output (..., n, k), and its derivatives by the input (..., n, k, d) and weights (..., n, k, p)."""
     layers, shortcut = network.unpack(weights)
-    *inputs, output = network.activations(weights, x, torch.tanh)
+    *inputs, output = network.activations(weights, x, tanh)
     identity = torch.eye(output.shape[-1], dtype=x.dtype).expand(*output.shape, -1)
 
     def by_matrix(values: Tensor, sensitivity: Tensor) -> Tensor:

@@ -28,6 +28,8 @@ from hemocal.emulators.training import LeastSquares, levenberg_marquardt
 from hemocal.emulators.tuning import Choice, Search
 from hemocal.settings.training import Training
 
+SURROGATE_UNITS = {"oblique_units": 0, "oblique_gain": 0, "axis_units": 4, "axis_gain": 0.3, "sharpness": 1}
+DECODER_UNITS = SURROGATE_UNITS | {"axis_units": 14, "axis_gain": 0.05, "sharpness": 4}
 DECODER_LEVELS = 32
 DECODER_RIDGES = (1e-2, 1e-3, 1e-4)
 
@@ -82,10 +84,11 @@ def round_trip_jacobian(networks: tuple[Perceptron, ...], weights: Tensor, laten
 
 
 def _by_least_squares(choice: Choice, task: Task) -> Stages:
-    draw = partial(fast_recipe.draw_start, members=task.members, rng=np.random.default_rng(task.seed))
-    encoder = draw(task.x.shape[1], **choice)
-    # S begins as the identity. From a random start it folds the latent axis, and E cannot recover.
-    surrogate = draw(1, oblique_units=0, axis_units=4, sharpness=1, axis_gain=0.3, slope=1)
+    rng = np.random.default_rng(task.seed)
+    encoder = fast_recipe.draw_start(task.x.shape[1], 1, task.members, choice, rng)
+    # From a random start S folds the latent axis, and E cannot recover. So S begins as a straight line, whose
+    # slope keeps the latent coordinate within about [-1, 1].
+    surrogate = fast_recipe.draw_start(1, 1, task.members, SURROGATE_UNITS, rng, slope=2.5)
     return fast_recipe.train(encoder.then(surrogate), task, shared=encoder.chain[0].hidden_count)
 
 
@@ -94,20 +97,9 @@ def _fit_decoder(ensemble: Ensemble, x: Array, latent: Array, seed: int) -> tupl
     low, high = latent.min(axis=1, keepdims=True), latent.max(axis=1, keepdims=True)
     first, last = x[latent.argmin(axis=1)], x[latent.argmax(axis=1)]
     slope = (last - first) / np.maximum(high - low, 1e-3)
-    start = fast_recipe.draw_start(
-        1,
-        1,
-        np.random.default_rng(seed),
-        oblique_units=8,
-        axis_units=4,
-        sharpness=1,
-        axis_gain=1,
-        outputs=x.shape[1],
-    )
+    start = fast_recipe.draw_start(1, x.shape[1], 1, DECODER_UNITS, np.random.default_rng(seed), slope=0)
     (decoder,) = start.chain
-    line = np.tile(
-        np.where(np.arange(decoder.count) < decoder.hidden_count, start.weights, 0), (len(latent), 1)
-    )
+    line = np.repeat(start.centre, len(latent), axis=0)
     (_, (_, offset)), shortcut = decoder.unpack(line)
     offset[:, 0], shortcut[:, 0] = first - low * slope, slope
 

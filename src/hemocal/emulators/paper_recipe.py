@@ -35,7 +35,7 @@ def train(
 
     `squared_error` maps weights, x (n, d) and y (m, n) to the loss of each row, (folds, 1, m, n).
     """
-    bounds = np.concatenate([_initial_bounds(network) for network in networks])
+    bounds = np.concatenate([initial_bounds(network) for network in networks])
     common = [
         share * np.less(range(n.count), n.hidden_count) for n, share in zip(networks, shared, strict=True)
     ]
@@ -57,7 +57,7 @@ def train(
     return weights().detach().numpy()
 
 
-def _initial_bounds(network: Perceptron) -> Array:
+def initial_bounds(network: Perceptron) -> Array:
     """Those of torch's linear layers, and zero for the shortcut, which the paper's networks lack."""
     layers = [np.full((fan_in + 1) * fan_out, fan_in**-0.5) for fan_in, fan_out in pairwise(network.sizes)]
     return np.concatenate([*layers, np.zeros(network.sizes[0] * network.sizes[-1])])

@@ -47,7 +47,8 @@ def levenberg_marquardt(problem: LeastSquares, start: Tensor, ridges: Iterable[f
         # The penalty is bounded by a parabola, and the step scaled so that it solves a plain ridge regression.
         stiffness = ridge * (offset**2 + SMOOTHING) ** (POWER / 2 - 1)
         scale = (stiffness + damping).rsqrt()
-        jacobian = problem.jacobian(weights_at(offset))[..., free].mul_((spread * scale)[..., None, :])
+        jacobian = problem.jacobian(weights_at(offset))
+        jacobian = jacobian.gather(-1, free.expand(*residuals.shape, -1)).mul_((spread * scale)[..., None, :])
         solve = ridge_solver(jacobian, shared)
         shrink = -stiffness * offset * scale
         step = shrink - solve(residuals + _times(jacobian, shrink))

@@ -1,14 +1,13 @@
 """Accuracy and speed of `Circuit` beside svZeroDSolver, on the shared patients and on growing trees."""
 
+# ruff: noqa: E402
 import json
-import os
 import subprocess
 import sys
 import time
 import tracemalloc
 from pathlib import Path
 
-os.environ["OMP_NUM_THREADS"] = "1"
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 

@@ -11,7 +11,7 @@ from hemocal.circuits.tree import Layout, Probe
 from hemocal.errors import HemocalError, suggest
 from hemocal.waveforms import INLET, MMHG, Waveforms
 
-_MOST_HARMONICS = 256
+_MOST_HARMONICS = 128
 _PEAK_ERROR = 0.025 * MMHG
 _SPECTRA_BYTES = 2**28
 """The most that one batch keeps. Sites that do not fit are solved for again when they are asked for."""
@@ -50,12 +50,12 @@ class TreeSolver:
 
 
 def _harmonics_needed(pressure: Array) -> int:
-    """The fewest whole bands past which the peaks of the inlet pressure stand still, up to half of all."""
+    """The fewest whole bands past which the peaks of the inlet pressure stand still."""
     counts = range(BAND, len(pressure) + 1, BAND)
-    series = np.array([np.fft.irfft(pressure[:count], 4 * len(pressure), norm="forward") for count in counts])
+    series = np.array([np.fft.irfft(pressure[:count], 8 * len(pressure), norm="forward") for count in counts])
     peaks = np.array([series.min(axis=1), series.max(axis=1)])
     enough = np.abs(peaks - peaks[:, -1:]).max(axis=0) < _PEAK_ERROR
-    return min(counts[enough.argmax()], len(pressure) // 2)
+    return counts[enough.argmax()]
 
 
 class TreeWaves:

@@ -40,7 +40,7 @@ _KEYS = {
 }
 _TABLES = ("t", "Q", "P", "Pim")
 _NOT_NUMBERS = ("closed_loop_outlet", "upstream_block", "downstream_block")
-_NAMES_OF_TYPES = {dict: "an object in braces", list: "a list", str: "text", int: "a whole number"}
+_NAMES_OF_TYPES = {dict: "an object in braces", list: "a list", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -142,12 +142,12 @@ def _check_tables(name: str, numbers: dict[str, Any]) -> None:
 
 def read_connections(config: dict[str, Any], blocks: dict[str, Block]) -> list[Connection]:
     """Every connection between blocks. A junction's come in the order of its branches."""
-    vessels: dict[int, str] = {}
+    vessels: dict[float, str] = {}
     for block in blocks.values():
         if block.section == "vessels":
-            number = field(block.entry(config), "vessel_id", int, f"'{block.name}'")
+            number = _number(block.entry(config).get("vessel_id"), block.name, "vessel_id")
             if vessels.setdefault(number, block.name) != block.name:
-                raise HemocalError(f"'{vessels[number]}' and '{block.name}' share the vessel_id {number}.")
+                raise HemocalError(f"'{vessels[number]}' and '{block.name}' share the vessel_id {number:g}.")
 
     connections = []
     for block in blocks.values():
@@ -164,7 +164,7 @@ def read_connections(config: dict[str, Any], blocks: dict[str, Block]) -> list[C
     return connections
 
 
-def _neighbours(block: Block, entry: dict[str, Any], vessels: dict[int, str]) -> Iterator[tuple[str, Any]]:
+def _neighbours(block: Block, entry: dict[str, Any], vessels: dict[float, str]) -> Iterator[tuple[str, Any]]:
     """The blocks that an entry names, each with the side of this block that it lies on."""
     owner = f"'{block.name}'"
     # The heart lists its own neighbours.
@@ -178,7 +178,7 @@ def _neighbours(block: Block, entry: dict[str, Any], vessels: dict[int, str]) ->
             yield side, field(entry["params"], valve_key, str, owner)
         elif block.section == "junctions" and "inlet_vessels" in entry:
             for number in field(entry, f"{side}_vessels", list, owner):
-                if type(number) is not int or number not in vessels:
+                if type(number) not in (int, float) or number not in vessels:
                     raise HemocalError(f"{owner} lists the vessel_id {number!r:.40}, which no vessel has.")
                 yield side, vessels[number]
         elif block.section == "junctions":

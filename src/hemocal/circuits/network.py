@@ -58,10 +58,10 @@ class Network:
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         try:
-            config = json.loads(json.dumps(config, default=lambda array: array.tolist()))
+            plain = json.loads(json.dumps(config, default=lambda array: array.tolist()))
         except (AttributeError, TypeError, ValueError, RecursionError):
             raise HemocalError("A 0D model must hold only what a JSON file can.") from None
-        self._read(config)  # type: ignore[arg-type]
+        self._read(plain)
 
     def _read(self, config: dict[str, Any]) -> None:
         self.blocks = read_blocks(config)

@@ -140,9 +140,7 @@ def test_a_sample_that_does_not_converge_goes_to_svzerodsolver(monkeypatch):
 
 
 def test_a_model_with_no_stable_periodic_state_gives_nan():
-    waves = Circuit(Network(fork())).solve(
-        values={("vessel1", "stenosis_coefficient"): np.array([-500, 0.5])}
-    )
+    waves = Circuit(Network(fork())).solve(values={("vessel1", "stenosis_coefficient"): np.array([-20, 0.5])})
     assert np.isnan(waves.pressure("inlet")[0]).all() and np.isfinite(waves.pressure("inlet")[1]).all()
 
 

@@ -78,3 +78,15 @@ def check_agreement(tables: Samples, snapshots: Samples, case: Case) -> None:
                 f"the VTU file of step {snapshots.steps[row]} disagrees with the boundary table on the {name} "
                 f"at '{case.caps[column]}': {own[row, column]:.6g} against {table[rows[row], column]:.6g}."
             )
+
+
+def check_outlet_values(pressure: Array, flow: Array, case: Case) -> None:
+    """Over a periodic cycle, an outlet's means obey its resistance, but for a small viscous traction."""
+    outlets = Outlets.of(case.outlet_blocks)
+    found = pressure[:, 1:].mean(axis=0) / MMHG
+    expected = (outlets.resistance * flow[:, 1:].mean(axis=0) + outlets.distal_pressure) / MMHG
+    for column in np.flatnonzero(np.abs(found - expected) > 1.5 + 0.015 * np.abs(expected))[:1]:
+        raise BadRunError(
+            f"the mean pressure at '{case.outlets[column]}' is {found[column]:.1f} mmHg, where its values in "
+            f"the input give {expected[column]:.1f}. The results are of other values, or far from periodic."
+        )

@@ -1,0 +1,30 @@
+"""Where a plane cuts a mesh."""
+
+import numpy as np
+import pyvista
+
+from hemocal.arrays import Array
+from hemocal.errors import HemocalError
+from hemocal.solvers.geometry import Geometry, area_vectors
+
+
+def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array, Array]:
+    """Nodes, and weights that integrate their values over the connected section nearest to `origin`."""
+    above = ((geometry.points - origin) @ normal >= 0)[geometry.tetrahedra]
+    crossed = geometry.tetrahedra[above.any(axis=1) & ~above.all(axis=1)]
+    if not len(crossed):
+        low, high = geometry.points.min(axis=0).round(2), geometry.points.max(axis=0).round(2)
+        raise HemocalError(f"The plane through {origin} misses the mesh, which spans {low} to {high} cm.")
+    grid = pyvista.UnstructuredGrid({pyvista.CellType.TETRA: crossed}, geometry.points)
+    grid.cell_data["cell"] = np.arange(len(crossed))
+    cut = grid.slice(normal, origin, generate_triangles=True).connectivity()
+    regions = cut.cell_data["RegionId"]
+    nearest = regions == regions[cut.find_closest_cell(origin)]
+    triangles, nodes = cut.regular_faces[nearest], crossed[cut.cell_data["cell"][nearest]]
+
+    # A linear field's integral over a triangle is the area times the value at the centre.
+    points, corners = np.asarray(cut.points, float), geometry.points[nodes]
+    edges = (corners[:, 1:] - corners[:, :1]).transpose(0, 2, 1)
+    local = np.linalg.solve(edges, (points[triangles].mean(axis=1) - corners[:, 0])[..., None])[..., 0]
+    areas = np.linalg.norm(area_vectors(points, triangles), axis=1)
+    return nodes.ravel(), (areas[:, None] * np.c_[1 - local.sum(axis=1), local]).ravel()

@@ -1,0 +1,154 @@
+"""The network as an emulator: each output is the child of the low-fidelity values at the same point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hemocal.arrays import Array
+from hemocal.fusion.basis import Basis, uniform_quantiles
+from hemocal.fusion.conditional import Conditional, Hyperparameters, Link, links_to, typical_spread
+from hemocal.fusion.screening import Screen
+
+ORDER = 10
+FOLDS = 4
+MANY_RUNS = 150  # beyond which no run sways the hyperparameters enough to flatter its own residual
+# Prior variances beside the polynomials': of the other low-fidelity outputs, and of the edge's variation.
+BLENDS = ((0.0, 0.0), (0.0, 0.1), (10.0, 0.1))
+
+
+@dataclass(frozen=True)
+class Features:
+    """What an output is regressed on: polynomials in x, then every low-fidelity output, then its own
+    low-fidelity value times each input and itself, which lets the weight of that edge vary.
+    """
+
+    basis: Basis
+    low_centre: Array
+    low_spread: Array
+
+    def __call__(self, x: Array, low: Array | None) -> Array:
+        """(m, n, features), or (1, n, features) when there is no low-fidelity model."""
+        terms = self.basis(x)[None, :, 1:]
+        if low is None or not self.low_spread.size:
+            return terms
+        scaled = (low - self.low_centre) / self.low_spread
+        own = scaled.T[..., None]
+        return np.dstack([np.dstack([terms, scaled[None]]).repeat(len(own), axis=0), own * x, own**2])
+
+    def own(self, output: int) -> list[int]:
+        """The feature that is this output's low-fidelity value, if there is one."""
+        return [len(self.basis.exponents) - 1 + output] if self.low_spread.size else []
+
+    def priors(self, output: int, relevances: list[Array]) -> Array:
+        """Rows of prior variances for the features, apart from the edge's."""
+        polynomial = self.basis.decaying_priors(relevances)
+        if not (m := self.low_spread.size):
+            return polynomial
+        others, inputs = (np.arange(m) != output) / m, relevances[-1] / relevances[-1].sum()
+        priors = np.array([np.r_[p, a * others, b * inputs, b] for a, b in BLENDS for p in polynomial])
+        return priors / priors.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class NetworkRegression:
+    """For each output, Gaussian coefficients with covariance diag(prior) - learned' learned."""
+
+    features: Features
+    feature_mean: Array
+    level: Array
+    coefficients: Array
+    prior: Array
+    learned: Array
+    residual: Array
+    held_out: Array
+
+    def predict(self, x: Array, low: Array | None = None) -> Array:
+        return self.level + np.matvec(self._centred(x, low), self.coefficients).T
+
+    def variance(self, x: Array, low: Array | None = None) -> Array:
+        centred = self._centred(x, low)
+        unknown = np.matvec(centred**2, self.prior) - ((centred @ self.learned.mT) ** 2).sum(axis=-1)
+        return unknown.T.clip(0) + self.residual * (1 + 1 / len(self.held_out))
+
+    def covariance(self, x_a: Array, low_a: Array | None, x_b: Array, low_b: Array | None) -> Array:
+        """(m, len(x_a), len(x_b)) covariance of the error."""
+        a, b = self._centred(x_a, low_a), self._centred(x_b, low_b)
+        unknown = (a * self.prior[:, None]) @ b.mT - (a @ self.learned.mT) @ (self.learned @ b.mT)
+        same = (x_a[:, None] == x_b).all(axis=-1)
+        return unknown + self.residual[:, None, None] * (same + 1 / len(self.held_out))
+
+    def _centred(self, x: Array, low: Array | None) -> Array:
+        return self.features(x, low) - self.feature_mean[:, None]
+
+
+def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegression:
+    """Regresses (n, m) `y` on (n, d) `x`, scaled to about [-1, 1], and on (n, m) `low` if there is one."""
+    n, d = x.shape
+    cheap = np.empty((n, 0)) if low is None else low
+    screen = Screen(uniform_quantiles(np.abs(x).max(axis=0).clip(1)))
+    # The cheap model varies as the output does, and judging by it leaves the held-out residuals honest.
+    relevances = [screen.relevance(x, column) for column in (y if low is None else low).T]
+    basis = screen.basis(relevances, d + int(np.clip(4 * n, 40, 250)), ORDER)
+    linear = np.sqrt(3) * x
+    features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, linear) for c in cheap.T]))
+    design, rng = features(x, low), np.random.default_rng(seed)
+    folds = np.array_split(rng.permutation(n), min(n, FOLDS)) if 1 < n <= MANY_RUNS else []
+
+    def fit_output(j: int) -> tuple[Array, ...]:
+        columns, own, spread = design[j % len(design)], features.own(j), typical_spread(y[:, j], linear)
+        target = (y[:, j] - y[:, j].mean()) / spread
+        links = links_to((0,), 0.0, features.low_spread[[j]] / spread) if own else [Link()]
+
+        def fit_without(fold: Array) -> tuple[Array, ...]:
+            seen = np.delete(np.arange(n), fold)
+            relevance = screen.relevance(x[seen], target[seen]) if fold.size and not own else relevances[j]
+            priors = features.priors(j, [relevance] if d == 1 or n > MANY_RUNS else [np.ones(d), relevance])
+            posterior = Conditional(columns[seen], priors, columns[seen][:, own], target[seen], links)
+            return _regress(columns, target, own, posterior.draw(32, rng))
+
+        coefficients, prior, learned, residual, held_out = fit_without(np.empty(0, dtype=int))
+        for fold in folds:
+            held_out[fold] = fit_without(fold)[-1][fold]
+        return (
+            spread * coefficients,
+            spread**2 * prior,
+            spread * learned,
+            spread**2 * residual,
+            spread * held_out,
+        )
+
+    coefficients, prior, learned, residual, held_out = map(
+        np.array, zip(*map(fit_output, range(y.shape[1])), strict=True)
+    )
+    held_out = held_out.T if n > 1 else y - (0 if low is None else low)
+    return NetworkRegression(
+        features, design.mean(axis=1), y.mean(axis=0), coefficients, prior, learned, residual, held_out
+    )
+
+
+def _regress(columns: Array, y: Array, own: list[int], draws: list[Hyperparameters]) -> tuple[Array, ...]:
+    """The best linear predictor under the draws: its coefficients, the prior, what the runs take off that,
+    the residual variance and the leave-one-out residuals. `y` has mean zero.
+    """
+    n = len(y)
+    prior, residual = np.mean([h.variances for h in draws], axis=0), np.mean([h.residual for h in draws])
+    start, weights = np.zeros(len(prior)), np.array([h.weights for h in draws])
+    # The draws have seen the runs already, so the edge keeps only one run's worth of their precision.
+    start[own], prior[own] = weights.mean(axis=0), n * weights.var(axis=0)
+    rest = y - (columns - columns.mean(axis=0)) @ start
+
+    q, rows = np.linalg.qr(np.column_stack([np.ones(n), columns]))
+    u, s, vt = np.linalg.svd(rows[1:, 1:] * np.sqrt(prior), full_matrices=False)
+    u, total = q[:, 1:] @ u, s**2 + residual
+    learned = (s / np.sqrt(total))[:, None] * vt * np.sqrt(prior)
+    pull, precision = u @ (rest @ u / total), u**2 @ (1 / total)
+    if len(s) < n - 1:  # the runs have directions that no feature reaches
+        pull += (rest - u @ (rest @ u)) / residual
+        precision += (1 - 1 / n - (u**2).sum(axis=1)) / residual
+    return (
+        start + (rest @ u / np.sqrt(total)) @ learned,
+        prior,
+        learned,
+        residual,
+        pull / precision.clip(1e-300),
+    )

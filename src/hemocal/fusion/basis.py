@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import factorial, ndtr, ndtri
 
 from hemocal.arrays import Array
 from hemocal.space import Space
 
-# The variance of each degree as a share of the one below: from nearly flat to nearly linear.
-DECAYS = np.array([0.8, 0.5, 0.3, 0.15, 0.05, 0.01, 0.001])
+# The variance of degree k is rate**k / k**power / factorial(k)**smoothness.
+RATE, POWER, SMOOTHNESS = np.array(
+    [
+        *[(1, power, 0) for power in (1.5, 3.5)],  # jumps and kinks
+        *[(rate, 0, 0) for rate in (0.4, 0.12, 0.02, 0.001)],  # a pole, near or far
+        *[(rate, 0, 1) for rate in (4, 1.5, 0.5)],  # bumps
+        *[(rate, 0, 2) for rate in (10, 2, 0.3)],  # waves and exponentials
+    ]
+).T[..., None]
 
 # The trapezoidal rule over normal scores integrates polynomials under any smooth prior to rounding error.
 _SCORES = np.linspace(-8, 8, 401)
@@ -79,7 +86,7 @@ class Basis:
         for relevance in relevances:
             weight = np.prod(relevance**exponents, axis=1)
             weight /= np.maximum(np.bincount(degree, weight), 1e-300)[degree]
-            priors.append(weight * DECAYS[:, None] ** (degree - 1))
+            priors.append(weight * RATE**degree / degree**POWER / factorial(degree) ** SMOOTHNESS)
         stacked = np.vstack(priors)
         return stacked / stacked.sum(axis=1, keepdims=True)
 

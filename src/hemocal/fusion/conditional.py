@@ -18,6 +18,8 @@ from hemocal.arrays import Array
 
 # The smallest share keeps every later factorisation well within double precision.
 _RESIDUAL_SHARES = 1 / (1 + np.logspace(10, -1.5, 24))
+# A rich basis often leaves next to no residual, so that share has half the prior.
+_SHARE_PRIOR = (np.eye(len(_RESIDUAL_SHARES))[0] + 1 / len(_RESIDUAL_SHARES)) / 2
 _VARIANCE_STEPS = np.arange(-6, 9)
 
 
@@ -82,8 +84,8 @@ class Conditional:
         log_volume = (freedom - len(rows)) * np.log(_RESIDUAL_SHARES) - np.log(self._precision).sum(axis=-1)
 
         self._grids = [_Grid(link, self._data, self._precision, log_volume, freedom) for link in links]
-        log_mass = np.array([grid.log_mass for grid in self._grids])
-        self.log_evidence = logsumexp(log_mass, axis=(1, 2, 3)) - np.log(log_volume.size)
+        log_mass = np.array([grid.log_mass for grid in self._grids]) + np.log(_SHARE_PRIOR / len(priors))[:, None]
+        self.log_evidence = logsumexp(log_mass, axis=(1, 2, 3))
         """For each link, the log of its prior times its marginal likelihood."""
         self._mass = np.exp(log_mass - logsumexp(log_mass))
 

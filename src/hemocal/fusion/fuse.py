@@ -1,0 +1,182 @@
+"""From the runs of several models to a posterior over the first one's polynomial expansion."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hemocal.arrays import Array
+from hemocal.errors import HemocalError
+from hemocal.fusion.basis import Basis, Variables, total_order
+from hemocal.fusion.conditional import typical_spread
+from hemocal.fusion.network import Evidence, Posterior
+from hemocal.fusion.runs import Runs, Source
+from hemocal.fusion.screening import Screen
+from hemocal.fusion.structure import Graphs, Parents, Structure, parent_sets
+from hemocal.space import Space
+
+HIGHEST_ORDER = 24
+MOST_TERMS = 1500
+MOST_COEFFICIENTS = 5000  # over all models: their joint precision matrix then takes 200 MB
+MOST_TABLE_ENTRIES = 5e7  # of runs times terms
+DRAWS = 1024
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The highest-fidelity model as `basis(variables(x)) @ coefficients`, plus a residual of mean zero."""
+
+    variables: Variables
+    basis: Basis
+    coefficients: Array
+    """(terms,) posterior mean. The first is the model's mean under the prior."""
+    draws: Array
+    """(k, terms) from the posterior."""
+    residuals: Array
+    """(k,) the residual's variance in each draw."""
+    graphs: Graphs
+
+    def sobol(self) -> tuple[Array, Array]:
+        """Each input's expected first-order and total share of the variance under the prior."""
+        variances = self.draws[:, 1:] ** 2
+        return self.basis.sobol((variances / (variances.sum(axis=1) + self.residuals)[:, None]).mean(axis=0))
+
+
+def fuse(
+    space: Space,
+    sources: Sequence[Source],
+    seed: int = 0,
+    *,
+    order: int | None = None,
+    max_parents: int = 2,
+    edges: Sequence[tuple[str, str]] | None = None,
+    integrate: bool = True,
+) -> Expansion:
+    """Fits the network to `sources`, the highest fidelity first.
+
+    `order` asks for the full total-order basis; by default the runs choose one of a few hundred terms.
+    `edges`, as (parent, child) names, fixes the graph; by default all graphs within `max_parents` are weighed.
+    Without `integrate`, the best graph and hyperparameters are taken as known, which understates the error.
+    """
+    names = [source.name for source in sources]
+    if not names or len(set(names)) < len(names):
+        raise HemocalError(f"Fusion needs one model or more, each with a name of its own, not {names}.")
+    candidates = _candidates(names, max_parents, edges)
+    size = _basis_size(len(space), [np.size(source.y) for source in sources], order)
+    variables = Variables(space)
+    runs = Runs.merge(variables, sources)
+    basis, priors = _basis_and_priors(variables, runs, size, order)
+    terms = basis(runs.z)
+    levels, spreads = np.nanmean(runs.y, axis=0), _spreads(runs, terms)
+    y = (runs.y - levels) / spreads
+
+    structure = Structure(terms, y, spreads, priors, candidates)
+    rng, evidence, unknowns = np.random.default_rng(seed), Evidence(terms, y), y.shape[1] * terms.shape[1]
+    networks = (
+        structure.draw(int(np.clip(8e6 / unknowns**2, 8, 48)), rng) if integrate else [structure.best()]
+    )
+    means, draws, residuals = [], [], []
+    for network in networks:
+        posterior = Posterior(network, evidence)
+        deviations = posterior.deviations(rng.standard_normal((DRAWS // 2 // len(networks), unknowns)))[:, 0]
+        means.append(posterior.mean[0])
+        draws += [posterior.mean[0] + deviations, posterior.mean[0] - deviations]
+        residuals += [np.sum(network.residual_root()[0] ** 2)] * (2 * len(deviations))
+    level = levels[0] * (np.arange(terms.shape[1]) == 0)
+    return Expansion(
+        variables,
+        basis,
+        level + spreads[0] * np.mean(means, axis=0),
+        level + spreads[0] * np.vstack(draws),
+        spreads[0] ** 2 * np.array(residuals),
+        structure.graphs(names),
+    )
+
+
+def _candidates(names: list[str], limit: int, edges: Sequence[tuple[str, str]] | None) -> list[list[Parents]]:
+    """The sets of parents that each model may have."""
+    if edges is None:
+        if limit < 0:
+            raise HemocalError(f"max_parents must be 0 or more, not {limit}.")
+        return [parent_sets(model, len(names), limit) for model in range(len(names))]
+    for parent, child in edges:
+        if child not in names or parent not in names[names.index(child) + 1 :]:
+            raise HemocalError(
+                f"The edge {parent} -> {child} must lead from a later to an earlier one of {names}."
+            )
+    return [
+        [tuple(sorted({names.index(parent) for parent, child in edges if child == name}))] for name in names
+    ]
+
+
+def _basis_size(inputs: int, runs: list[int], order: int | None) -> int:
+    """How many terms to use. Refuses a basis that would not fit in about a minute and 2 GB."""
+    if order is not None and not 1 <= order <= HIGHEST_ORDER:
+        raise HemocalError(f"The order of the basis must be from 1 to {HIGHEST_ORDER}, not {order}.")
+    room = int(min(MOST_TERMS, MOST_COEFFICIENTS / len(runs), MOST_TABLE_ENTRIES / max(sum(runs), 1)))
+    size = math.comb(inputs + (order or 1), inputs)
+    if size > room:
+        fitting = [lower for lower in range(1, order or 1) if math.comb(inputs + lower, inputs) <= room]
+        mend = (
+            f"Lower the order to {fitting[-1]}, or leave it out to keep only the terms that matter."
+            if fitting
+            else "Use fewer parameters, models or runs."
+        )
+        raise HemocalError(
+            f"A basis of order {order or 1} in {inputs} inputs has {size:,} terms, but {len(runs)} models with "
+            f"{sum(runs):,} runs leave room for {room:,}. {mend}"
+        )
+    return size if order else min(room, inputs + int(np.clip(4 * max(runs), 60, 220)))
+
+
+def _basis_and_priors(
+    variables: Variables, runs: Runs, size: int, order: int | None
+) -> tuple[Basis, list[Array]]:
+    """The basis, and for each model the priors that its discrepancy may have."""
+    screen, d = Screen(variables.quantiles), runs.z.shape[1]
+    counts = (~np.isnan(runs.y)).sum(axis=0)
+    # With few runs, a model's own idea of what matters would be used twice and make it too sure.
+    screened = {
+        model: screen.relevance(runs.z[runs.of(model)], runs.y[runs.of(model), model])
+        for model, used in enumerate(runs.uses)
+        if d > 1 and counts[model] >= used.sum() + 10
+    }
+    if order:
+        basis = Basis.orthonormal(variables.quantiles, total_order(d, order))
+    else:
+        basis = screen.basis([*screened.values()] or [np.ones(d)], size, _stable_order(variables, runs.z))
+    priors = []
+    for model, used in enumerate(runs.uses):
+        known = [relevance for other, relevance in screened.items() if other >= model]
+        relevances = [np.mean(known, axis=0)] if known else []
+        if not known or counts[model] < 2 * size:
+            relevances.append(np.ones(d))
+        priors.append(basis.decaying_priors([relevance * used for relevance in relevances]))
+    return basis, priors
+
+
+def _stable_order(variables: Variables, z: Array) -> int:
+    """The highest order whose polynomials stay moderate at the runs, which may lie outside the prior."""
+    d = z.shape[1]
+    powers = np.kron(np.arange(1, HIGHEST_ORDER + 1)[:, None], np.eye(d, dtype=int))
+    extremes = np.array([np.fmin.reduce(z), np.fmax.reduce(z)])
+    peaks = (
+        np.abs(Basis.orthonormal(variables.quantiles, powers)(extremes)).reshape(2, -1, d).max(axis=(0, 2))
+    )
+    return max(2, int(np.sum(np.maximum.accumulate(peaks) < 300)))
+
+
+def _spreads(runs: Runs, terms: Array) -> Array:
+    """Each model's scale. One with few runs is taken to vary, for its size, as the best-known one does."""
+
+    def spread(model: int, variation: float) -> float:
+        ran = runs.of(model)
+        return typical_spread(
+            runs.y[ran, model], terms[ran, 1 : 1 + runs.z.shape[1]][:, runs.uses[model]], variation
+        )
+
+    richest = int(np.argmin(np.isnan(runs.y).sum(axis=0)))
+    size = np.sqrt(np.nanmean(runs.y[:, richest] ** 2)) or 1.0
+    variation = spread(richest, 0.2) / size
+    return np.array([spread(model, variation) for model in range(len(runs.uses))])

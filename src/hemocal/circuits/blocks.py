@@ -40,7 +40,7 @@ _KEYS = {
 }
 _TABLES = ("t", "Q", "P", "Pim")
 _NOT_NUMBERS = ("closed_loop_outlet", "upstream_block", "downstream_block")
-_NAMES_OF_TYPES = {dict: "an object in braces", list: "a list", str: "text"}
+_NAMES_OF_TYPES: dict[type, str] = {dict: "an object in braces", list: "a list", str: "text"}
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Fitted stand-ins for the high-fidelity model, and `auto`'s choice among them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array, as_matrix
-from hemocal.emulators.methods import METHODS, find_method
+from hemocal.emulators.methods import find_method
 from hemocal.emulators.scaling import Scaling
-from hemocal.emulators.validation import Regression, Validated, error_correlation, score
+from hemocal.emulators.validation import Regression, Validated, error_correlation, relative_errors, score
 from hemocal.errors import HemocalError
 from hemocal.fusion.cokriging import fit_cokriging
 from hemocal.settings.training import Training
@@ -20,8 +21,12 @@ from hemocal.space import Space
 PREFERENCE = ("refit", "cokriging", "network", "C", "B", "E", "D")
 """Most trusted first: the refit has seen whole waveforms, and a network does not know its own error."""
 FEWEST_TO_COMPARE = 4
+FEWEST_JUDGES = 8
 FEWEST_FOR_NETWORKS = 30
 NEAR_EXACT = 2e-3  # a score that a network is unlikely to beat by enough to matter
+HIDDEN_BY_NOISE = (
+    0.03  # an error of this many standard deviations moves a posterior by about 0.01 (Hellinger)
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,8 @@ class Emulator:
 
     @cached_property
     def error_correlation(self) -> Array:
-        """(m, m) between the outputs' errors at one point."""
-        return error_correlation(self.held_out)
+        """(m, m) between the outputs' errors at one point: the regression's own, if it states one."""
+        return getattr(self.model, "correlation", error_correlation(self.held_out))
 
     def predict(self, x: ArrayLike, low: ArrayLike | None = None) -> Array:
         return self.model.predict(*self._inputs(x, low))
@@ -96,10 +101,14 @@ def fit_emulator(
     space: Space | None = None,
     settings: Training = Training(),  # noqa: B008 (frozen)
     journal: Path | None = None,
+    adaptive: int = 0,
+    noise: Array | None = None,
 ) -> Emulator:
     """Fits (n, m) high-fidelity outputs `y` at (n, d) inputs `x`. `low` holds the low-fidelity values at `x`.
 
     Inputs are scaled by `space`, or else by their range. `journal` lets the tuning of a network resume.
+    The last two arguments guide `auto`: `adaptive` is that of `choose`, and where the error is far below
+    the measurements' (m,) standard deviations `noise`, no network is trained to reduce it.
     """
     row = find_method(method, has_low=low is not None)
     if row.base == "high":
@@ -114,7 +123,8 @@ def fit_emulator(
     model: Regression
     match row.correction:
         case "best":
-            return _fit_best(x, y, low, seed, space, settings)
+            fit_one = partial(fit_emulator, x, seed=seed, space=space, settings=settings)
+            return _fit_best(fit_one, y, low, adaptive, noise)
         case "cokriging":
             model = fit_cokriging(coordinates, y, low, seed)
         case "network":
@@ -129,34 +139,56 @@ def fit_emulator(
             network, held_out = fit(coordinates, y if low is None else y - low, seed, settings, journal)
             model = Validated(network, low is not None, held_out)
         case _:
-            model = Validated(_Zero(), True, y - low)
+            model = Validated(_Zero(), True, y - cast(Array, low))
     return Emulator.wrap(row.emulator or method, model, x, y, space, uses_low=low is not None)
 
 
-def choose(emulators: Sequence[Emulator]) -> Emulator:
+def choose(emulators: Sequence[Emulator], adaptive: int = 0) -> Emulator:
     """The emulator with the least held-out error on the same runs, with every candidate's score.
 
     Scores from few runs are noisy, so a less trusted method has to win by more than their standard error.
+    If the last `adaptive` runs were placed where the posterior lies, the latest of them are the judges.
     """
     best, *others = ranked = sorted(emulators, key=lambda emulator: PREFERENCE.index(emulator.method))
-    runs = len(best.x)
-    for other in others if runs >= FEWEST_TO_COMPARE else ():
-        if other.candidates[other.method] < best.candidates[best.method] * np.exp(-1 / np.sqrt(runs)):
+    judges = _judges(len(best.y), adaptive)
+    scores = {emulator.method: score(emulator.held_out[judges], best.y) for emulator in ranked}
+    for other in others if len(judges) >= FEWEST_TO_COMPARE else ():
+        if scores[other.method] < scores[best.method] * np.exp(-1 / np.sqrt(len(judges))):
             best = other
     guide = next((emulator for emulator in ranked if emulator.method == "cokriging"), None)
     if guide and isinstance(best.model, Validated):
         best = replace(best, model=replace(best.model, guide=guide.model), uses_low=guide.uses_low)
-    return replace(best, candidates={name: s for other in ranked for name, s in other.candidates.items()})
+    earlier = {name: value for emulator in ranked for name, value in emulator.candidates.items()}
+    return replace(best, candidates=earlier | scores)
+
+
+def _judges(runs: int, adaptive: int) -> Array:
+    return np.arange(runs)[-max(adaptive // 2, FEWEST_JUDGES) if adaptive else 0 :]
 
 
 def _fit_best(
-    x: Array, y: Array, low: Array | None, seed: int, space: Space | None, settings: Training
+    fit: Callable[..., Emulator], y: Array, low: Array | None, adaptive: int, noise: Array | None
 ) -> Emulator:
-    def fit(*methods: str) -> list[Emulator]:
-        usable = [name for name in methods if low is not None or not METHODS[name].needs_low]
-        return [fit_emulator(x, y, low, name, seed, space, settings) for name in usable]
+    """Tries the quick methods, and then each costly one that stands a chance."""
+    fitted = [fit(y, low, "cokriging")]
+    if len(y) >= FEWEST_TO_COMPARE:
+        fitted.append(fit(y, low, "network"))
+    best, judges = choose(fitted, adaptive), _judges(len(y), adaptive)
+    errors = relative_errors(best.held_out[judges], y)
+    matters = errors > NEAR_EXACT
+    if noise is not None:
+        matters &= errors * y.std(axis=0) > HIDDEN_BY_NOISE * noise
+    if len(y) < FEWEST_FOR_NETWORKS or not matters.any():
+        return best
 
-    fitted = fit("cokriging", "network") if len(x) >= FEWEST_TO_COMPARE else fit("cokriging")
-    if len(x) >= FEWEST_FOR_NETWORKS and min(choose(fitted).candidates.values()) > NEAR_EXACT:
-        fitted += fit("B", "C")
-    return choose(fitted)
+    # A network costs seconds for each output, so it must first win on a typical one.
+    typical = sorted(np.flatnonzero(matters), key=errors.__getitem__)[matters.sum() // 2]
+    for name in ("B",) if low is None else ("B", "C"):
+        trial = fit(y[:, typical], None if low is None else low[:, typical], name)
+        if y.shape[1] == 1:
+            fitted.append(trial)
+        elif score(trial.held_out[judges], trial.y) < 0.8 * errors[typical]:
+            fitted.append(fit(y, low, name))
+    if reduced := {"B": "D", "C": "E"}.get(choose(fitted, adaptive).method):
+        fitted.append(fit(y, low, reduced))
+    return choose(fitted, adaptive)

@@ -51,5 +51,7 @@ def find_method(name: str, has_low: bool) -> Method:
             "list it under `methods` in config.yaml. For plain arrays, use 'auto'."
         )
     if method.needs_low and not has_low:
-        raise HemocalError(f"Method '{name}' needs a low-fidelity model. Pass `low`, or use 'auto', 'B' or 'D'.")
+        raise HemocalError(
+            f"Method '{name}' needs a low-fidelity model. Pass `low`, or use 'auto', 'B' or 'D'."
+        )
     return method

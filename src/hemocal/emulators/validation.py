@@ -46,14 +46,17 @@ class Validated:
         return _mean_square(self.held_out) / (_mean_square(self.guide.held_out) if self.guide else 1)
 
 
-def score(held_out: Array, y: Array) -> float:
-    """Held-out RMSE over standard deviation, as a geometric mean over the outputs that vary."""
+def relative_errors(residuals: Array, y: Array) -> Array:
+    """(m,) RMSE over each output's standard deviation, and 0 for an output that does not vary."""
     spread = y.std(axis=0)
     varies = spread > 1e-12 * np.abs(y).max(axis=0)
-    if not varies.any():
-        return 1.0
-    relative = np.sqrt(_mean_square(held_out))[varies] / spread[varies]
-    return float(np.exp(np.log(np.maximum(relative, EXACT)).mean()))
+    return np.divide(np.sqrt(_mean_square(residuals)), spread, out=np.zeros(len(spread)), where=varies)
+
+
+def score(residuals: Array, y: Array) -> float:
+    """The geometric mean of `relative_errors` over the outputs that vary, and 1 if none does."""
+    errors = relative_errors(residuals, y)
+    return float(np.exp(np.log(errors[errors > 0].clip(EXACT)).mean())) if errors.any() else 1.0
 
 
 def error_correlation(held_out: Array) -> Array:

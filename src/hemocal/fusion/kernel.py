@@ -30,7 +30,7 @@ class Kernel:
         `relevance` (m, p) is the share of each output's variation expected from each feature. The ascent is
         Rprop (Riedmiller and Braun 1993), which treats every output apart and tolerates rounding noise.
         """
-        centre, loadings = _hyperprior(relevance)
+        centre, loadings = _hyperprior(relevance, len(features))
         state = np.zeros((len(targets), len(loadings)))
         step, last = np.full_like(state, 0.1), np.zeros_like(state)
         for _ in range(STEPS):
@@ -110,15 +110,17 @@ class Kernel:
         )
 
 
-def _hyperprior(relevance: Array) -> tuple[Array, Array]:
+def _hyperprior(relevance: Array, runs: int) -> tuple[Array, Array]:
     """The log weights are `centre + state @ loadings`, where the state is standard normal.
 
-    Each weight varies on its own, which makes the fit sparse, and with its group, so that a few runs can
-    tell that the output is nearly linear, say, before they can tell in which features.
+    Weights vary with their group, so that a few runs can tell that an output is nearly linear, say, before
+    they can tell in which features. They also vary by feature, which makes the fit sparse. That freedom
+    grows with the runs, because some feature always explains a handful of them by chance.
     """
     outputs, count = relevance.shape
-    parts = np.tile([0.3, 0.03, 1e-5], (outputs, 1))
-    centre = np.log(np.column_stack([relevance, 2 * relevance, parts]))
+    centre = np.log(np.column_stack([relevance, relevance, np.tile([0.3, 0.03, 1e-4], (outputs, 1))]))
     slopes, metric, variances = np.repeat(np.eye(3), [count, count, 3], axis=1)
-    own = np.diag(2.5 * slopes + 2.0 * metric + 3.0 * variances)
-    return centre, np.vstack([own, 2.0 * slopes, 1.5 * metric, 3.0 * variances, 2.0 * (slopes + variances)])
+    by_group = np.array([2 * slopes, 1.5 * metric, 3 * variances, 2 * (slopes + variances)])
+    each_slope, each_length, each_variance = np.split(np.eye(2 * count + 3), [count, 2 * count])
+    by_feature = 1.5 * np.vstack([each_slope, each_length, each_slope + each_length])
+    return centre, np.vstack([by_group, 3 * each_variance, np.sqrt(runs / (runs + 10)) * by_feature])

@@ -11,18 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hemocal.arrays import Array, derive_seed
+from hemocal.arrays import Array
 from hemocal.inference.likelihood import Likelihood
-from hemocal.inference.posterior import sample
 from hemocal.settings.sampler import Sampler
-from hemocal.space import Space
 
 TOLERANCE = 0.01
-"""Rounds stop once further runs would move the posterior by less than this Hellinger distance."""
+"""Rounds stop at this expected Hellinger distance, which is as far as any more runs would move the posterior."""
 POINTS = 384  # posterior samples that stand for the posterior, and from which runs are picked
 MOST_COVARIANCES = 4_000_000  # with many outputs, this limits the points
 HORIZON = 32
 ROUGH = Sampler(ess=400, min_ess=100, rhat=1.1)
+"""Sampling that is good enough to plan a round."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,14 @@ class Outlook:
         return float(self.errors[0])
 
     def runs_worth_buying(self, tolerance: float = TOLERANCE) -> int:
-        """The fewest runs after which the rest would move the posterior by less than `tolerance`."""
-        return int(np.argmax(self.errors**2 - self.errors[-1] ** 2 < tolerance**2))
+        """The fewest runs that bring the error below `tolerance`, or all those planned if none do."""
+        return int(np.argmax(np.append(self.errors[:-1] < tolerance, True)))
 
     def next_batch(self, done: int, max_runs: int, tolerance: float = TOLERANCE) -> Array:
         """The next round, empty if it is time to stop. It adds at most a quarter to the `done` runs."""
         return self.points[
             : max(0, min(self.runs_worth_buying(tolerance), max(1, done // 4), max_runs - done))
         ]
-
-
-def plan_round(likelihood: Likelihood, space: Space, seed: int, cost: float | None = None) -> Outlook:
-    """`look_ahead` from a rough sample of the posterior. `cost` is that of `sample`."""
-    seed = derive_seed(seed, "round")
-    return look_ahead(likelihood, sample(likelihood, space, seed, ROUGH, cost=cost).samples, seed)
 
 
 def look_ahead(likelihood: Likelihood, samples: Array, seed: int = 0, runs: int = HORIZON) -> Outlook:

@@ -13,8 +13,8 @@ from hemocal.arrays import Array, Model, derive_seed, evaluate
 from hemocal.emulators.emulator import fit_emulator
 from hemocal.emulators.methods import find_method
 from hemocal.errors import HemocalError
-from hemocal.inference.acquisition import TOLERANCE, look_ahead, plan_round
-from hemocal.inference.likelihood import Likelihood
+from hemocal.inference.acquisition import ROUGH, TOLERANCE, Outlook, look_ahead
+from hemocal.inference.likelihood import Likelihood, fit_noise
 from hemocal.inference.noise import Measurements
 from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
@@ -50,8 +50,8 @@ def calibrate(
         low: a cheap model of the same outputs, which is evaluated freely.
         method: a name in `METHODS`. 'A' evaluates `high` at every sample, whatever the budget.
         runs: space-filling evaluations of `high`.
-        max_runs: the budget. Adaptive rounds add runs until it is spent, or until more would move the
-            posterior by less than `tolerance` in Hellinger distance. Left out, it equals `runs`.
+        max_runs: the budget. Adaptive rounds add runs until it is spent, or until the posterior's
+            expected error is below `tolerance`, in Hellinger distance. Left out, it equals `runs`.
 
     The posterior's `details` hold the `emulator` with its runs, their number as `runs`, the `outlook` for
     more, and the `fit` to the targets, which `fits` sums up.
@@ -66,34 +66,42 @@ def calibrate(
     emulator = flow = None
     if high and row.emulator:
         x = space.design(runs, derive_seed(seed, "design"))
-        # Whatever is wrong with a model shows before the budget is spent.
         y_low = low(x) if low else None
+        # One run goes first, so that what is wrong with a model shows before the budget is spent.
         y = np.vstack([high(part) for part in np.split(x, [1]) if len(part)])
+        fit = partial(fit_emulator, seed=derive_seed(seed, "fit"), space=space, settings=training)
         while len(x) < max_runs:
-            guide = fit_emulator(x, y, y_low, "cokriging", derive_seed(seed, "fit"), space)
-            outlook = plan_round(Likelihood(measurements, low, guide, carry_error=True), space, seed)
-            batch = outlook.next_batch(len(x), max_runs, tolerance)
-            log.info("%d runs leave an error of %.3f; adding %d.", len(x), outlook.error, len(batch))
+            guide = Likelihood(measurements, low, fit(x, y, y_low, "cokriging"), carry_error=True)
+            batch = _next_round(guide, space, seed).next_batch(len(x), max_runs, tolerance)
             if not len(batch):
                 break
+            log.info("Adding %d adaptive run(s) to %d.", len(batch), len(x))
             x, y = np.vstack([x, batch]), np.vstack([y, high(batch)])
             y_low = low(x) if low else None
-        emulator = fit_emulator(x, y, y_low, method, derive_seed(seed, "fit"), space, training)
+        noise = measurements.widen(measurements.std)
+        emulator = fit(x, y, y_low, method, adaptive=len(x) - runs, noise=noise)
+        if row.noise == "flow":
+            flow = fit_noise(measurements, emulator, derive_seed(seed, "noise"), training)
 
     base = high if row.base == "high" else low
     likelihood = Likelihood(measurements, base, emulator, flow, carry_error=row.noise == "carried")
     posterior = sample(likelihood, space, derive_seed(seed, "sample"), sampler, likelihood.predict)
-    fit = check_fit(likelihood, space, posterior.best, seed)
-    for problem in fit.problems([f"observed[{j}]" for j in range(len(measurements.seen))]):
+    reached = check_fit(likelihood, space, posterior.best, seed)
+    for problem in reached.problems([f"observed[{j}]" for j in range(len(measurements.seen))]):
         log.warning("The posterior does not fit. %s", problem)
     details = {
         "emulator": emulator,
         "runs": len(emulator.x) if emulator else 0,
         "outlook": look_ahead(likelihood, posterior.samples, seed),
-        "fit": fit,
-        "fits": fit.fits,
+        "fit": reached,
+        "fits": reached.fits,
     }
     return replace(posterior, details=posterior.details | details)
+
+
+def _next_round(likelihood: Likelihood, space: Space, seed: int) -> Outlook:
+    seed = derive_seed(seed, "round")
+    return look_ahead(likelihood, sample(likelihood, space, seed, ROUGH).samples, seed)
 
 
 def _check_arguments(high: Any, low: Any, method: str, runs: int, max_runs: int, seed: int) -> None:

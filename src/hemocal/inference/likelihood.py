@@ -1,14 +1,16 @@
 """The likelihood of every method: a base model, an emulator on top of it, and a noise model."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array, Model
 from hemocal.emulators.emulator import Emulator
+from hemocal.inference.flow import FlowNoise, fit_flow
 from hemocal.inference.noise import Measurements
+from hemocal.settings.training import Training
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Likelihood:
     base: Model | None
     """The forward model if there is no emulator, and otherwise the emulator's `low`."""
     emulator: Emulator | None = None
-    flow: Any = None
+    flow: FlowNoise | None = None
     """Method F's density of the noise and the emulator's error together."""
     carry_error: bool = False
     """Whether the emulator's error at each point is added to the noise."""
@@ -30,10 +32,9 @@ class Likelihood:
         observed = np.ix_(possible, self.measurements.seen)
         residuals = self.measurements.mean - predicted[observed]
         log_density = np.full(len(x), -np.inf)
-        if self.flow is not None:
-            log_density[possible] = self.flow.log_prob(
-                self.measurements.mean - self.flow.alpha * predicted[observed]
-            )
+        if self.flow:
+            scaled = self.flow.alpha * predicted[observed]
+            log_density[possible] = self.flow.log_prob(self.measurements.mean - scaled)
         elif self.carry_error and self.emulator:
             # The error's size is itself estimated, from as many runs as there are and a prior worth three.
             log_density[possible] = self.measurements.log_prob_with_error(
@@ -54,7 +55,7 @@ class Likelihood:
     def misfit(self, x: ArrayLike) -> Array:
         """(n, m) prediction minus observation, in units of `std`. NaN for a missing observation."""
         predicted, std = self._predict_with_std(x)
-        return (predicted - self._widen(self.measurements.mean)) / std
+        return (predicted - self.measurements.widen(self.measurements.mean)) / std
 
     @property
     def error_correlation(self) -> Array:
@@ -84,10 +85,12 @@ class Likelihood:
 
     def _predict_with_std(self, x: ArrayLike) -> tuple[Array, Array]:
         predicted, variance = self._forward(x, with_variance=True)
-        return predicted, np.sqrt(self._widen(self.measurements.std) ** 2 + variance)
+        return predicted, np.sqrt(self.measurements.widen(self.measurements.std) ** 2 + variance)
 
-    def _widen(self, values: Array) -> Array:
-        """From the observed outputs to all of them."""
-        wide = np.full(len(self.measurements.seen), np.nan)
-        wide[self.measurements.seen] = values
-        return wide
+
+def fit_noise(
+    measurements: Measurements, emulator: Emulator, seed: int, settings: Training, journal: Path | None = None
+) -> FlowNoise:
+    """Method F's `flow`, over the outputs that were observed."""
+    y, held_out = emulator.y[:, measurements.seen], emulator.held_out[:, measurements.seen]
+    return fit_flow(y, y - held_out, measurements.covariance, seed, settings, journal)

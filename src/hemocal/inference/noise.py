@@ -58,6 +58,12 @@ class Measurements:
         """`residuals @ whitener.T` is standard normal."""
         return np.linalg.inv(np.linalg.cholesky(self.covariance))
 
+    def widen(self, values: Array) -> Array:
+        """Spreads values of the observed outputs over all m, with NaN for the others."""
+        wide = np.full(len(self.seen), np.nan)
+        wide[self.seen] = values
+        return wide
+
     def log_prob(self, residuals: Array) -> Array:
         """(n,) Gaussian log density."""
         constant = np.log(np.diag(self.whitener) / math.sqrt(2 * math.pi)).sum()

@@ -1,32 +1,30 @@
 """One job's work on a run: launch, extend until periodic, check and reduce."""
 
 import copy
-import re
 import shutil
-import signal
 import time
 from pathlib import Path
 
 from hemocal.errors import HemocalError
-from hemocal.files import replacing, write_text
-from hemocal.solvers import acceptance, checks
+from hemocal.files import write_text
+from hemocal.solvers import acceptance, checks, crashes
 from hemocal.solvers import document as xml
 from hemocal.solvers.case import SOLVER_XML, Case
 from hemocal.solvers.checkpoints import Checkpoints
 from hemocal.solvers.checks import BadRunError
 from hemocal.solvers.geometry import Geometry
 from hemocal.solvers.launch import LAUNCH_XML, Clock, Command, supervise
-from hemocal.solvers.output import HISTORY_FILE, Output
+from hemocal.solvers.output import Output
 from hemocal.solvers.reduction import write_waveforms
 from hemocal.solvers.render import set_last_cycle
 from hemocal.solvers.request import STANDIN
 from hemocal.solvers.run import Outcome, Run
 
-_KILLS = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ, signal.SIGXCPU}
-_OUTSIDE_CAUSE = re.compile(
-    r"No space left|quota exceeded|Out of memory|oom.kill|bad_alloc|\bKilled\b|CANCELLED", re.IGNORECASE
-)
 _SAVE_SECONDS = 60
+
+
+class WrongProgramError(HemocalError):
+    """What was started is not the run's solver, so nothing that it wrote may be used."""
 
 
 class Attempt:
@@ -81,7 +79,11 @@ class Attempt:
         self._table_size = self._size_of_tables()
         try:
             status = supervise(words, self.run, self.lock, self.clock, self._watch)
-            self._check_ranks()
+            self._check_program()
+        except WrongProgramError:
+            for folder in self._other_outputs() if self.progress.step else self.run.folder.glob("*-procs"):
+                shutil.rmtree(folder)
+            raise
         finally:
             self._charge()
             self.run.save(self.progress)
@@ -93,7 +95,7 @@ class Attempt:
                 self._explain_early_end(status, log.read().partition("\n")[2])
 
     def _watch(self) -> None:
-        self._check_ranks()
+        self._check_program()
         now = self._charge()
         if now - self._saved > _SAVE_SECONDS:
             self.run.save(self.progress)
@@ -119,13 +121,17 @@ class Attempt:
     def _other_outputs(self) -> list[Path]:
         return [folder for folder in self.run.folder.glob("*-procs") if folder != self.output.folder]
 
-    def _check_ranks(self) -> None:
+    def _check_program(self) -> None:
+        """That the right solver is running, on the right number of ranks."""
         for folder in self._other_outputs():
-            raise HemocalError(
+            raise WrongProgramError(
                 f"{self.ranks} ranks were asked for, but the solver counts {folder.name.split('-')[0]}. A "
                 "launcher that does not match the solver's MPI starts copies of rank 0: use the mpiexec that "
                 "the solver was built with, or another --mpi for srun, and put {ranks} in the launcher."
             )
+        solver = self.run.request.solver
+        if self._size_of_tables() and self.output.is_standin() != (solver == STANDIN):
+            raise WrongProgramError(f"Its results were not written by {solver}. Check the executable.")
 
     def _check_values(self) -> None:
         if samples := self.output.read_tables():
@@ -133,47 +139,33 @@ class Attempt:
 
     def _explain_early_end(self, status: int, log: str) -> None:
         """Returns if another launch is worth trying."""
-        lines = [line.strip() for line in log.splitlines() if re.search("[a-z]", line)]
-        said = f"Its last words, in {self.run.log_file}: {' | '.join(lines[-6:])[-700:] or 'none'}"
+        said = f"Its last words, in {self.run.log_file}: {crashes.last_words(log)}"
         if status == 0:
             samples = self.output.read_tables()
             if samples is None or not self.progress.launched_at < self.progress.step == samples.steps[-1]:
                 raise HemocalError(f"The solver ended with its files incomplete. Is the disk full? {said}")
-            return
-        if -status in _KILLS or status - 128 in _KILLS or _OUTSIDE_CAUSE.search(log):
-            raise HemocalError(f"The solver was killed, or ran out of memory or disk space. {said}")
-        history = self.output.folder / HISTORY_FILE
-        iterated = history.exists() and re.search(r"\d-\d", history.read_text(errors="replace"))
-        if not iterated and not re.search(r"\bNaN\b", log):
-            raise HemocalError(f"The solver stopped before its first step, with status {status}. {said}")
-        self._require_disk_space()
-        self.progress.crashes += 1
-        if self.progress.crashes > 1:
-            raise BadRunError(f"the solver crashed twice after step {self.progress.step}. {said}")
-        self.run.save(self.progress)
-
-    def _require_disk_space(self) -> None:
-        """Only a real write shows a quota."""
-        with replacing(probe := self.run.folder / "probe") as partial:
-            partial.write_bytes(bytes(1 << 22))
-        probe.unlink()
+        elif cause := crashes.outside_cause(status, log, self.output.folder):
+            raise HemocalError(f"{cause} {said}")
+        else:
+            self.progress.crashes += 1
+            if self.progress.crashes > 1:
+                raise BadRunError(f"the solver crashed twice after step {self.progress.step}. {said}")
+            self.run.save(self.progress)
 
     def _finish(self) -> bool:
         """Stores the run if it is periodic, and otherwise plans one more cycle."""
         samples = self.output.read_tables()
         assert samples is not None
         samples = samples.first(self.progress.step)
-        if self.output.is_standin() != (self.run.request.solver == STANDIN):
-            raise HemocalError(
-                f"Its results were not written by {self.run.request.solver}. Check the executable."
-            )
         cycles, self.distance = acceptance.examine(self.output, samples, self.options)
-        if self.distance is None or self.distance > self.options.tolerance:
-            if self.progress.target_cycles >= self.options.max_cycles:
-                raise BadRunError(
-                    f"it is not periodic after {cycles.count:g} cycles: about {self.distance or 0:.2g} mmHg of "
-                    "transient is left. Raise simulation.max_cycles or simulation.tolerance, and retry it."
-                )
+        periodic = self.distance is not None and self.distance <= self.options.tolerance
+        if not periodic and self.progress.target_cycles >= self.options.max_cycles:
+            raise BadRunError(
+                f"it is not periodic after {cycles.count:g} cycles: about {self.distance or 0:.2g} mmHg of "
+                "transient is left. Raise simulation.max_cycles or simulation.tolerance, and retry it."
+            )
+        # VTU files that someone deleted to free the disk cost one more cycle, not the run.
+        if not periodic or not self.checkpoints.has_snapshots(after=0, up_to=self.progress.step):
             self.progress.target_cycles += 1
             self.run.save(self.progress)
             self._drop_snapshots(up_to=self.progress.step)

@@ -33,9 +33,13 @@ class Checkpoints:
             return
         for step, path in reversed(files.items()):
             # The solver writes in place, so only the next step's row shows that it has finished.
-            if (running and samples.steps[-1] <= step) or not self._is_sound(samples, step):
+            if (running and samples.steps[-1] <= step) or not self._has_rows(samples, step):
                 continue
-            state = logged_state(self.run.folder / STATE_LOG, step - self.progress.launched_at)
+            if not self.has_snapshots(after=self.progress.step, up_to=step):
+                continue
+            state = logged_state(
+                self.run.folder / STATE_LOG, step - self.progress.launched_at, self.case.time_step
+            )
             if read_stamp(path) is None or (self.case.coupling and state is None):
                 continue
             with replacing(self._file(step)) as partial:
@@ -51,13 +55,13 @@ class Checkpoints:
             return
 
     def verify(self) -> None:
-        """Falls back to the newest checkpoint that is as it was saved and still has its results."""
+        """Falls back to the newest checkpoint that is as it was saved and still has its tables."""
         samples = self.output.read_tables()
         for step in self._steps():
             unchanged = self._notes(step).exists() and (
                 read_json(self._notes(step))["digest"] == file_digest(self._file(step))
             )
-            if unchanged and samples and self._is_sound(samples, step):
+            if unchanged and samples and self._has_rows(samples, step):
                 return self._reach(step)
             self._discard(step)
         return self._reach(0)
@@ -74,26 +78,32 @@ class Checkpoints:
         shutil.copyfile(self._file(step), self.output.folder / "stFile_last.bin")
         xml.assign(xml.child(root, xml.GENERAL), Continue_previous_simulation=True)
         if self.case.coupling:
-            state = read_json(self._notes(step))["state"]
-            resumed = self.case.coupling.started(state, float(self.output.times(step)))
+            variables, rates = read_json(self._notes(step))["state"]
+            resumed = self.case.coupling.started(variables, rates, float(self.output.times(step)))
             write_text(self.run.folder / _RESUMED_COUPLING, json.dumps(resumed.config))
             interface = xml.child(xml.child(root, "Add_equation"), INTERFACE)
             xml.assign(interface, Configuration_file=_RESUMED_COUPLING)
             xml.remove(interface, "Initial_flows", "Initial_pressures")
 
-    def _is_sound(self, samples: Samples, step: int) -> bool:
-        """Whether every row up to `step` is there and plausible, and every VTU that was due is whole."""
+    def has_snapshots(self, after: int, up_to: int) -> bool:
+        """Whether each VTU file of the last cycle that was due in these steps is whole."""
+        increment = int(xml.word(self.case.general, "Increment_in_saving_VTK_files"))
+        after = max(after, (self.progress.target_cycles - 1) * self.case.steps_per_cycle)
+        snapshots, due = (
+            self.output.snapshots(),
+            range(after - after % increment + increment, up_to + 1, increment),
+        )
+        return all(step in snapshots and vtu.is_complete(snapshots[step]) for step in due)
+
+    def _has_rows(self, samples: Samples, step: int) -> bool:
+        """Whether every row up to `step` is there and plausible."""
         if len(samples.steps) < step or samples.steps[step - 1] != step:
             return False
         try:
             checks.check_plausible(samples.first(step), self.case)
         except checks.BadRunError:
             return False
-        increment = int(xml.word(self.case.general, "Increment_in_saving_VTK_files"))
-        start = (self.progress.target_cycles - 1) * self.case.steps_per_cycle
-        snapshots = self.output.snapshots()
-        due = range(start // increment * increment + increment, step + 1, increment)
-        return all(number in snapshots and vtu.is_complete(snapshots[number]) for number in due)
+        return True
 
     def _reach(self, step: int) -> None:
         self.progress.step, self.progress.cycles = step, step / self.case.steps_per_cycle

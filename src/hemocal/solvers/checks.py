@@ -43,8 +43,8 @@ def check_convergence(residuals: Mapping[int, float], steps: Array, case: Case, 
     unconverged = int((~(left <= limit)).sum())
     if unconverged > _UNCONVERGED_SHARE * len(left) or not (left <= max(limit, _STALLED_RESIDUAL)).all():
         raise BadRunError(
-            f"{unconverged} of the last cycle's {len(left)} steps did not converge: the residual stayed at up "
-            f"to {left.max():.2g}, against {limit:g}. Raise <Max_iterations> or use a smaller time step."
+            f"{unconverged} of the last cycle's {len(left)} steps did not converge: the residual stayed at "
+            f"up to {left.max():.2g}, against {limit:g}. Raise <Max_iterations> or use a smaller time step."
         )
 
 
@@ -55,7 +55,7 @@ def check_mass_balance(flow: Array, case: Case, tolerance: float) -> None:
         raise BadRunError(f"its mean inflow is {inflow:.4g} mL/s, not the case's {-case.flow.mean:.4g} mL/s.")
     if abs(lost.mean()) > tolerance * inflow:
         raise BadRunError(
-            f"its mass balance is off: the mean outflow differs from the inflow by {lost.mean() / inflow:.1%}. "
+            f"its mass balance is off: mean outflow and inflow differ by {lost.mean() / inflow:.1%}. "
             "Tighten the tolerances of the equation and its linear solver."
         )
     if case.rigid and (swing := lost.std() / np.abs(flow[:, 0]).max()) > 5 * tolerance:
@@ -75,7 +75,7 @@ def check_agreement(tables: Samples, snapshots: Samples, case: Case) -> None:
         limit = (1e-4 if case.rigid else 0.1) * np.abs(table[rows]).max()
         for row, column in np.argwhere(~(np.abs(table[rows] - own) <= limit))[:1]:
             raise BadRunError(
-                f"the VTU file of step {snapshots.steps[row]} disagrees with the boundary table on the {name} "
+                f"the VTU file of step {snapshots.steps[row]} disagrees with the table on the {name} "
                 f"at '{case.caps[column]}': {own[row, column]:.6g} against {table[rows[row], column]:.6g}."
             )
 

@@ -76,12 +76,14 @@ class Coupling:
         pressure, flow = (start.get(f"{quantity}:{block}:{name}", 0.0) for quantity in ("pressure", "flow"))
         return [pressure - values["Ra1"] * flow, start.get(f"volume_im:{name}", 0.0) / values["Cc"]]
 
-    def started(self, variables: Mapping[str, float], time: float = 0.0) -> Self:
-        """The model that has these values when its own clock reads 0 and the run's reads `time`."""
+    def started(
+        self, variables: Mapping[str, float], rates: Mapping[str, float] | None = None, time: float = 0.0
+    ) -> Self:
+        """The model that is in this state when its own clock reads 0 and the run's reads `time`."""
         started = copy.deepcopy(self)
         started.config["simulation_parameters"]["steady_initial"] = False
         started.config["initial_condition"] = dict(variables)
-        started.config.pop("initial_condition_d", None)
+        started.config["initial_condition_d"] = dict(rates or {})
         for kind, values in started.blocks.values():
             if kind == "CORONARY":
                 old, period = np.array(values["t"]), values["t"][-1]
@@ -117,12 +119,14 @@ class Coupling:
                     )
 
 
-def logged_state(log: Path, steps: int) -> dict[str, float] | None:
-    """The 0D variables after so many steps of the launch that wrote the log, if it got that far."""
+def logged_state(log: Path, steps: int, time_step: float) -> list[dict[str, float]] | None:
+    """The 0D variables and their rates after so many steps of the launch that wrote the log."""
     lines = log.read_text().split("\n")[:-1] if log.exists() else []
     if not 0 < steps < len(lines):
         return None
-    return dict(zip(lines[0].split()[1:], map(float, lines[steps].split()[1:]), strict=True))
+    before, now = (np.array(lines[row].split()[1:], float) for row in (max(steps - 1, 1), steps))
+    names = lines[0].split()[1:]
+    return [dict(zip(names, row.tolist(), strict=True)) for row in (now, (now - before) / time_step)]
 
 
 def _link(config: dict[str, Any], face: str, block: str) -> str:

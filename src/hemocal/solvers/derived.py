@@ -112,7 +112,9 @@ def wall_shear(run: Run, walls: Sequence[str] = ()) -> WallShear:
         for weight, (shear,) in zip(snapshots.weights, snapshots.read(patch.nodes, "WSS"), strict=True):
             magnitude += weight * np.linalg.norm(shear, axis=1)
             vector += weight * shear
-        steady = np.divide(np.linalg.norm(vector, axis=1), magnitude, np.ones_like(magnitude), where=magnitude > 0)
+        steady = np.divide(
+            np.linalg.norm(vector, axis=1), magnitude, np.ones_like(magnitude), where=magnitude > 0
+        )
         osi = np.maximum(1 - steady, 0) / 2
         return WallShear(patch.mean(magnitude), float(magnitude.max()), patch.mean(osi), float(osi.max()))
 
@@ -123,7 +125,9 @@ def surface_pressure(run: Run) -> Surface:
     """The model's outside, for pictures."""
 
     def compute(snapshots: Snapshots) -> Surface:
-        nodes, triangles = np.unique(np.concatenate(list(snapshots.geometry.faces.values())), return_inverse=True)
+        nodes, triangles = np.unique(
+            np.concatenate(list(snapshots.geometry.faces.values())), return_inverse=True
+        )
         mean = np.zeros(len(nodes))
         for weight, (pressure,) in zip(snapshots.weights, snapshots.read(nodes, "Pressure"), strict=True):
             mean += weight * pressure / MMHG

@@ -66,7 +66,9 @@ def import_run(
 
     with run.claim() as lock:
         if lock is None:
-            raise HemocalError(f"Cannot import {results_folder}: the same run is being solved in {run.folder}.")
+            raise HemocalError(
+                f"Cannot import {results_folder}: the same run is being solved in {run.folder}."
+            )
         (run.folder / _IMPORTED).mkdir(exist_ok=True)
         for path in [*snapshots, *output.tables, *results_folder.glob(HISTORY_FILE)]:
             shutil.copyfile(path, run.folder / _IMPORTED / path.name)
@@ -95,10 +97,16 @@ def _read_samples(output: Output, geometry: Geometry) -> Samples:
     raise BadRunError("it holds neither the solver's boundary tables nor its VTU files.")
 
 
-def _accept(output: Output, samples: Samples, options: Options, assume_periodic: bool) -> tuple[Cycles, float | None]:
+def _accept(
+    output: Output, samples: Samples, options: Options, assume_periodic: bool
+) -> tuple[Cycles, float | None]:
     case = output.case
     gaps = np.diff(samples.times[samples.times > samples.times[-1] - 2 * case.period])
-    if not gaps.size or gaps.max() > case.period / _MIN_SAMPLES_PER_CYCLE or gaps.sum() + 1.01 * gaps.max() < case.period:
+    if (
+        not gaps.size
+        or gaps.max() > case.period / _MIN_SAMPLES_PER_CYCLE
+        or gaps.sum() + 1.01 * gaps.max() < case.period
+    ):
         raise BadRunError(f"it needs a whole last cycle, saved at {_MIN_SAMPLES_PER_CYCLE} times or more.")
     cycles, distance = acceptance.examine(output, samples, options)
     if cycles.count < 1.5:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hemocal.errors import HemocalError
-
 from hemocal.solvers.request import STANDIN, SVMULTIPHYSICS
 from hemocal.solvers.run import STOP_FILE, Run
 

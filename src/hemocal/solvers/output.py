@@ -91,7 +91,7 @@ class Output:
             path.rename(self.folder / f"histor_{len(list(self.folder.glob('histor_*.dat'))) + 1}.dat")
 
     def is_standin(self) -> bool:
-        for path in [*self.tables, *self.snapshots().values()]:
+        for path in self.tables or self.snapshots().values():
             with path.open("rb") as stream:
                 if STANDIN_MARK.encode() in stream.read(1000):
                     return True

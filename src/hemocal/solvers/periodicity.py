@@ -23,32 +23,41 @@ def distance_to_limit_cycle(
 ) -> float:
     """At the start of the last cycle, where it is largest.
 
-    `pressure` and `flow` are (t, caps), the inlet first, with `steps` rows to a cycle.
+    `pressure` and outward `flow` are (t, caps), the inlet first, with `steps` rows to a cycle.
     """
     # The pressure behind each proximal resistance moves slowly. Its mean, weighted by capacitance, measures
     # the blood in store, which no chaos in the split of the flow can change.
     behind = pressure[:, 1:] - outlets.proximal * flow[:, 1:]
     capacitance = outlets.capacitance.sum(axis=1)
     weights = capacitance if capacitance.any() else 1 / outlets.resistance
-    signals = np.column_stack([behind @ weights / weights.sum(), pressure[:, 0], behind])
+    stored = behind @ weights / weights.sum()
+    signals = np.column_stack([stored, np.c_[pressure[:, 0], behind] - stored[:, None]])
 
-    own = outlets.time_constants
-    together = weights.sum() / (weights / np.maximum(own, 1e-9)).sum()
-    time_constants = np.r_[own @ weights / weights.sum(), together, np.maximum(own, together)]
+    time_constants = _time_constants(pressure[-steps:].mean(axis=0), flow[-steps:].mean(axis=0), outlets)
     decay = np.maximum(np.exp(-period / np.maximum(time_constants, 1e-9)), _FASTEST_DECAY)
-
     drift, is_transient = _drift(signals, steps)
     if len(signals) >= (MIN_CYCLES + 1) * steps:
         before, _ = _drift(signals[:-steps], steps)
         ratio = np.divide(drift, before, out=np.zeros_like(drift), where=before != 0)
         is_transient &= ratio > 0
-        # Differences between outlets drain through the vessels, far sooner than each outlet alone would.
-        measured = np.clip(ratio, _FASTEST_DECAY, np.maximum(decay, _SLOWEST_MEASURED_DECAY))
-        decay = np.r_[decay[0], measured[1:]]
-    is_transient[0] = True
+        decay[1:] = np.clip(ratio, _FASTEST_DECAY, max(decay.max(), _SLOWEST_MEASURED_DECAY))[1:]
 
     left_in_window = (decay[:, None] ** np.linspace(0.5, 1, _BATCHES)).mean(axis=1)
-    return float((np.abs(drift) / (left_in_window * (1 / decay - 1)))[is_transient].max())
+    left = drift / (left_in_window * (1 / decay - 1))
+    return float(np.abs(left[0] + np.r_[0, left[1:] * is_transient[1:]]).max())
+
+
+def _time_constants(pressure: Array, flow: Array, outlets: Outlets) -> Array:
+    """Of the blood in store, and of each cap's departure from it, given the caps' mean values."""
+    own, distal = outlets.time_constants, outlets.resistance - outlets.proximal
+    # A surplus in one outlet also drains back through the vessels, whose loss may be quadratic.
+    backward = outlets.proximal + 2 * np.abs(pressure[0] - pressure[1:]) / np.maximum(np.abs(flow[1:]), 1e-9)
+    is_coronary = outlets.capacitance[:, 1] > 0
+    departure = own * np.where(is_coronary, 1, backward / (backward + distal))
+    # Outlets that are tied closely share one decay; any that is not may outlast it.
+    together = (own / distal).sum() / (1 / distal).sum()
+    shared = together + (departure * own / distal).sum() / max((own / distal).sum(), 1e-30)
+    return np.r_[min(shared, own.max()), departure.max(), departure]
 
 
 def _drift(signals: Array, steps: int) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array
         raise HemocalError(f"The plane through {origin} misses the mesh, which spans {low} to {high} cm.")
     grid = pyvista.UnstructuredGrid({pyvista.CellType.TETRA: crossed}, geometry.points)
     grid.cell_data["cell"] = np.arange(len(crossed))
-    cut = grid.slice(normal, origin, generate_triangles=True).connectivity()
+    cut = grid.slice(normal, origin=origin, generate_triangles=True).connectivity()
     regions = cut.cell_data["RegionId"]
     nearest = regions == regions[cut.find_closest_cell(origin)]
     triangles, nodes = cut.regular_faces[nearest], crossed[cut.cell_data["cell"][nearest]]

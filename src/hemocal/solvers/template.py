@@ -38,8 +38,8 @@ def new_solver_xml(
     for name, (kind, values) in outlets.items():
         if kind not in ("RCR", "RESISTANCE") or (kind == "RESISTANCE" and values.get("Pd")):
             raise HemocalError(
-                f"The 3D solver has no outlet of its own like '{name}' ({kind}): only an RCR, or a resistance "
-                "with no distal pressure. Bring a solver.xml that couples it to svZeroDSolver."
+                f"The 3D solver has no outlet of its own like '{name}' ({kind}): only an RCR, or a "
+                "resistance with no distal pressure. Bring a solver.xml that couples it to svZeroDSolver."
             )
     steps = steps_per_cycle or 100 * math.ceil(10 * period - 1e-9)
     environment = jinja2.Environment(

@@ -1,4 +1,4 @@
-"""Point arrays of result files. Of the solver's own encoding, only the blocks that are needed are inflated."""
+"""Point arrays of result files. In the solver's own encoding, only the needed blocks are inflated."""
 
 import binascii
 import mmap

@@ -1,4 +1,4 @@
-"""Fields that have the tree's pressure and flow on each cap, blend them in between, and are written as VTU."""
+"""VTU fields that have the tree's pressure and flow on each cap, and blend them in between."""
 
 import base64
 import zlib

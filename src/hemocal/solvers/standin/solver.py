@@ -90,9 +90,8 @@ class StandIn:
         return np.r_[inlet, pressure[self._order]], np.r_[-inflow, flow[self._order]]
 
     def history_line(self, residual: float = 1e-6) -> str:
-        seconds = time.monotonic() - self._started
-        decibels = int(20 * np.log10(residual))
-        return f" NS {self.step}-2  {seconds:.3e}  [{decibels} {residual:.3e} {residual:.3e} 1.000e-03]  [1 -60 50]"
+        norms = f"{int(20 * np.log10(residual))} {residual:.3e} {residual:.3e} 1.000e-03"
+        return f" NS {self.step}-2  {time.monotonic() - self._started:.3e}  [{norms}]  [1 -60 50]"
 
     def write_restart(self, now: float) -> None:
         stamp = Stamp(self.ranks, 0, 1, 0, len(self.state), 4, 0, self.step, now, 0.0)

@@ -18,6 +18,9 @@ class ModelFile(Protocol):
     """A 3D case or a 0D network."""
 
     @property
+    def period(self) -> float: ...
+
+    @property
     def kinds(self) -> Mapping[str, str]: ...
 
     @property
@@ -99,7 +102,7 @@ class Parameterisation:
     """
 
     def __init__(self, columns: Sequence[Column], model: ModelFile, areas: Callable[[], Mapping[str, float]]):
-        self._model = model
+        self.file = model
         changed = [
             [slot for block in column.blocks for slot in _slots(model, block, column.parameter.target or "")]
             for column in columns
@@ -155,16 +158,16 @@ class Parameterisation:
 
     def mismatch(self, point: Array, wanted: Mapping[Slot, float]) -> Array:
         """Relative differences between the values at `point` and those of a stored run."""
-        reached = {**self._model.values, **self.at(point)}
+        reached = {**self.file.values, **self.at(point)}
         slots = list(dict.fromkeys([*self.slots, *wanted]))
-        a, b = np.array([[reached[slot], wanted.get(slot, self._model.values[slot])] for slot in slots]).T
+        a, b = np.array([[reached[slot], wanted.get(slot, self.file.values[slot])] for slot in slots]).T
         # A distal pressure may be 0, so it is compared with a typical blood pressure.
         floor = np.array([100 * MMHG if key in DISTAL_PRESSURE.values() else 1e-30 for _, key in slots])
         return np.arcsinh(a / floor) - np.arcsinh(b / floor)
 
     def _sums(self, blocks: Sequence[str], target: str) -> tuple[list[list[int]], Array]:
         """Each block's rows, and its conductance or capacitance: the quantities that add up in parallel."""
-        rows = [[self._row[slot] for slot in _slots(self._model, block, target)] for block in blocks]
+        rows = [[self._row[slot] for slot in _slots(self.file, block, target)] for block in blocks]
         sums = np.array([self._nominal[row].sum() for row in rows])
         if not sums.all():
             raise HemocalError(

@@ -17,6 +17,11 @@ _KINDS = {
 }
 
 
+def kind_of(target: str | None) -> str:
+    """The kind of unit that a model's value has."""
+    return _KINDS.get(target or "", "number")
+
+
 def _exponent(split: Any) -> Any:
     if isinstance(split, str) and split.isalpha() and split.lower() not in SPLIT_EXPONENTS:
         raise ValueError(f"Write area, murray, or the exponent of the radius, not '{split}'.")
@@ -63,7 +68,7 @@ class Parameter(Section):
     @property
     def kind(self) -> str:
         """The kind of unit that the parameter's values have."""
-        return _KINDS.get(self.set or "", "number")
+        return kind_of(self.set)
 
     @property
     def log(self) -> bool:

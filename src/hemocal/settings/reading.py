@@ -1,6 +1,6 @@
 """From YAML text to a validated `StudyFile`, or to one message that names each bad key and its mend."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, get_args
 
@@ -54,6 +54,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if len(entries) > MAX_ENTRIES:
             raise HemocalError(f"{path} has more than the limit of {MAX_ENTRIES:,} entries.")
     return content
+
+
+def read_overrides(pairs: Sequence[str]) -> dict[str, Any]:
+    """From `KEY=VALUE`, as Snakemake's `--config` takes them."""
+    try:
+        return {key: yaml.load(value, _TextLoader) for key, value in (pair.split("=", 1) for pair in pairs)}
+    except (ValueError, yaml.YAMLError):
+        raise HemocalError(
+            f"--config takes KEY=VALUE, such as solver=standin, not {' '.join(pairs)}."
+        ) from None
 
 
 def merged(content: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from hemocal.settings.simulation import Simulation
 from hemocal.settings.training import Training
 
 MAX_RUNS = 20_000
+TOLERANCE = 0.01
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 ModelKind = Literal["case", "circuit", "table", "function"]
 _KIND_BY_SUFFIX: dict[str, ModelKind] = {"xml": "case", "json": "circuit", "csv": "table", "tsv": "table"}
@@ -58,9 +59,9 @@ class Design(Section):
     max_runs: Runs | None = None
     """The budget. Adaptive rounds and a confirming run may add runs up to it. Left out, it equals `runs`."""
     batch: Runs | None = None
-    """Runs in an adaptive round, which go side by side. Default: a fifth of those so far, and at least 1."""
-    tolerance: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """Rounds stop once the posterior's expected Hellinger distance from the exact one is below this."""
+    """Runs in an adaptive round, which go side by side. Default: a quarter of those so far, and at least 1."""
+    tolerance: float = Field(default=TOLERANCE, ge=0, lt=1)
+    """Rounds stop once further runs would move the posterior by less than this Hellinger distance."""
 
     @model_validator(mode="after")
     def _check_budget(self) -> Self:

@@ -1,0 +1,3 @@
+from hemocal.cli import main
+
+main()

@@ -1,0 +1,15 @@
+"""The command line that starts the workflow."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from hemocal.pipeline.layout import shipped
+
+
+def snakemake_command(root: Path, options: Sequence[str]) -> list[str]:
+    """To be run in `root`. Of an option given twice Snakemake takes the last, so the user's come last."""
+    snakefile = "Snakefile" if (root / "Snakefile").is_file() else str(shipped("Snakefile"))
+    on_cluster = any(option.startswith(("--profile", "--executor", "-e")) for option in options)
+    local = [] if on_cluster else ["--cores", "all", "--scheduler", "greedy"]
+    return [sys.executable, "-m", "snakemake", *local, "--snakefile", snakefile, *options]

@@ -1,0 +1,166 @@
+"""The four kinds of model that a study can name."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from hemocal.arrays import Array, Model, evaluate
+from hemocal.circuits.circuit import Circuit
+from hemocal.circuits.network import Network
+from hemocal.errors import HemocalError
+from hemocal.files import digest, file_digest
+from hemocal.observations import column_in_unit
+from hemocal.parameters import Column, Parameterisation
+from hemocal.quantities import WALL_MEASURES, Output, measure
+from hemocal.settings.quantities import MEASURES
+from hemocal.solvers.case import Case
+from hemocal.tables import Table
+from hemocal.waveforms import Values, Waves
+
+
+@dataclass(frozen=True)
+class CaseModel:
+    """A 3D case. Its runs are bought, and kept in the store."""
+
+    name: str
+    case: Case
+    key: str
+    parameterisation: Parameterisation
+
+    def gives(self, output: Output) -> bool:
+        return output.measure is not None
+
+
+@dataclass(frozen=True)
+class CircuitModel:
+    name: str
+    network: Network
+    parameterisation: Parameterisation
+    plane_sites: Mapping[str, str]
+    """The vessel that answers for each plane."""
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return Circuit(self.network)
+
+    @cached_property
+    def key(self) -> str:
+        config = self.network.to_dict()
+        return digest({section: config[section] for section in config if section != "simulation_parameters"})
+
+    def gives(self, output: Output) -> bool:
+        return output.measure not in (None, *WALL_MEASURES)
+
+    def waves(self, x: Array) -> Waves:
+        return self.circuit.solve(values=self.parameterisation(x))
+
+    def measure(self, outputs: Sequence[Output], waves: Waves) -> Array:
+        """Waveforms from a 3D run have the planes themselves."""
+        stand_ins = {
+            p: site for p, site in self.plane_sites.items() if p not in getattr(waves, "pressures", ())
+        }
+        return measure([output.moved(stand_ins) for output in outputs] if stand_ins else outputs, waves)
+
+    def at_values(self, outputs: Sequence[Output], values: Values) -> Array:
+        return self.measure(outputs, self.circuit.solve(values=values))
+
+    def model(self, outputs: Sequence[Output]) -> Model:
+        return lambda x: self.measure(outputs, self.waves(x))
+
+
+@dataclass(frozen=True)
+class FunctionModel:
+    name: str
+    function: Model
+    key: str
+    order: Sequence[str]
+    """What its columns are, unless an entry's `column` says otherwise: the observations, then the predictions."""
+
+    def gives(self, output: Output) -> bool:
+        return True
+
+    def model(self, outputs: Sequence[Output]) -> Model:
+        return lambda x: self.pick(outputs, self.evaluate(x))
+
+    def evaluate(self, x: Array) -> Array:
+        return evaluate(self.function, x, f"models.{self.name}")
+
+    def pick(self, outputs: Sequence[Output], y: Array) -> Array:
+        columns = [output.column or str(self.order.index(output.name)) for output in outputs]
+        for output, column in zip(outputs, columns, strict=True):
+            if not column.isdecimal() or int(column) >= y.shape[1]:
+                raise HemocalError(
+                    f"models.{self.name} returns {y.shape[1]} column(s), so it has no column {column} for "
+                    f"'{output.name}'. Return one for each observation, or give `column`, counted from 0."
+                )
+        if y.shape[1] > len(self.order) and not any(output.column for output in outputs):
+            raise HemocalError(
+                f"models.{self.name} returns {y.shape[1]} columns for {len(self.order)} quantities. Give each "
+                "observation its `column`, counted from 0."
+            )
+        return y[:, list(map(int, columns))]
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """Finished runs: a column for each parameter and each quantity."""
+
+    name: str
+    table: Table
+
+    @cached_property
+    def key(self) -> str:
+        return file_digest(self.table.path)
+
+    def gives(self, output: Output) -> bool:
+        return self.table.find(output.column or output.name) is not None
+
+    def inputs(self, columns: Sequence[Column], optional: bool = False) -> Array:
+        """(n, d). If `optional`, a parameter that the table lacks is a column of NaN."""
+        x = np.full((len(self.table.rows), len(columns)), np.nan)
+        for index, column in enumerate(columns):
+            if optional and self.table.find(column.name) is None:
+                continue
+            x[:, index] = values = column_in_unit(
+                self.table, self.table.index(column.name), column.parameter.kind
+            )
+            if (bad := np.isnan(values) | (column.parameter.log & (values <= 0))).any():
+                raise HemocalError(
+                    f"{self.table.path}, line {list(self.table.rows)[bad.argmax()]}: '{column.name}' needs a value"
+                    f"{' above 0, since its prior is logarithmic' if column.parameter.log else ''}."
+                )
+        return x
+
+    def outputs(self, outputs: Sequence[Output]) -> Array:
+        """(n, m), with NaN where a run gave no value."""
+        kinds = [MEASURES[output.measure][0] if output.measure else "number" for output in outputs]
+        indices = [self.table.index(output.column or output.name) for output in outputs]
+        return np.column_stack(
+            [column_in_unit(self.table, i, kind) for i, kind in zip(indices, kinds, strict=True)]
+        )
+
+
+StudyModel = CaseModel | CircuitModel | FunctionModel | TableModel
+
+
+def import_function(source: str, folders: Sequence[Path]) -> tuple[Model, str]:
+    """A user's `package.module:function`, and a digest of its file. Modules in `folders` are found too."""
+    sys.path += [place for folder in folders if (place := str(folder.absolute())) not in sys.path]
+    try:
+        function = pkgutil.resolve_name(source)
+    except Exception as error:  # importing runs the user's code
+        raise HemocalError(
+            f"cannot load '{source}' ({type(error).__name__}: {error}). Install its module, or put it beside "
+            "the study file."
+        ) from None
+    if not callable(function):
+        raise HemocalError(f"'{source}' is not a function.")
+    return function, digest(
+        [source, file_digest(Path(inspect.getfile(sys.modules[source.partition(":")[0]])))]
+    )

@@ -1,0 +1,56 @@
+"""One method's posterior: sampled, checked against the targets, and stored."""
+
+import logging
+import time
+from dataclasses import replace
+
+from hemocal.arrays import derive_seed
+from hemocal.files import digest, file_digest
+from hemocal.inference.netcdf import load_posterior as load_draws
+from hemocal.inference.netcdf import save_posterior
+from hemocal.inference.parallel import Communicator
+from hemocal.inference.posterior import Posterior, sample
+from hemocal.inference.reachability import check_fit
+from hemocal.pipeline.driver import stage_digests
+from hemocal.pipeline.problem import Problem
+from hemocal.pipeline.training import cost_of, load_likelihood
+
+log = logging.getLogger(__name__)
+
+
+def sample_method(problem: Problem, method: str, comm: Communicator = None) -> None:
+    started, layout, settings = time.perf_counter(), problem.layout, problem.settings
+    likelihood, row = load_likelihood(problem, method), problem.method(method)
+    fitted = [layout.emulator(row.emulator)] if row.emulator else []
+    fitted += [layout.flow] if row.noise == "flow" else []
+    inputs = digest([stage_digests(problem)["sample"], *map(file_digest, fitted)])
+    posterior = sample(
+        likelihood,
+        problem.space,
+        derive_seed(settings.seed, "sample"),
+        settings.sampler,
+        likelihood.predict,
+        comm,
+        layout.checkpoint(f"sample-{method}", inputs),
+        cost_of(problem, method),
+    )
+    if comm is not None and comm.rank:
+        return
+    fit = check_fit(likelihood, problem.space, posterior.best, settings.seed)
+    problems = fit.problems([output.name for output in problem.outputs])
+    for sentence in problems:
+        if method == "auto":
+            log.warning("The posterior does not fit. %s", sentence)
+        else:
+            log.info("Under method %s, which does not speak for the study: %s", method, sentence)
+    details = {"fits": fit.fits, "problems": problems, "seconds": time.perf_counter() - started}
+    posterior = replace(posterior, details=posterior.details | details)
+    save_posterior(
+        layout.posterior(method), posterior, solver=layout.solver, method=method, fits=int(fit.fits)
+    )
+    log.info("%s: %r", method, posterior)
+
+
+def load_posterior(problem: Problem, method: str) -> Posterior:
+    likelihood = load_likelihood(problem, method)
+    return load_draws(problem.layout.posterior(method), problem.space, likelihood, likelihood.predict)

@@ -1,0 +1,1 @@
+"""Makes a study folder from what a SimVascular user has."""

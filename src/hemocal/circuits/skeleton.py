@@ -23,6 +23,11 @@ class _Branch:
     outlet: str | None = None
     daughters: tuple["_Branch", ...] = ()
 
+    @property
+    def drained(self) -> float:
+        """The area of the outlets that it feeds."""
+        return sum(daughter.drained for daughter in self.daughters) or self.area
+
 
 def network_from_caps(
     inflow: tuple[ArrayLike, ArrayLike],
@@ -91,8 +96,10 @@ def network_from_caps(
 def _join(branches: list[_Branch], inlet_area: float) -> _Branch:
     """Joins, again and again, the two branches that share the longest way from the inlet, at the origin.
 
-    In a tree that way is (|a| + |b| - |a - b|) / 2. Areas follow Murray's law, up to the inlet's.
+    In a tree that way is (|a| + |b| - |a - b|) / 2. A branch has the area of its outlets, drawn toward the
+    inlet's as it nears the root.
     """
+    total = sum(branch.area for branch in branches)
     while len(branches) > 1:
         ends = np.array([branch.end for branch in branches])
         reach = np.linalg.norm(ends, axis=1)
@@ -102,7 +109,8 @@ def _join(branches: list[_Branch], inlet_area: float) -> _Branch:
         a, b = branches[i], branches[j]
         heading = a.area * a.end + b.area * b.end
         fork = shared[i, j] * heading / (np.linalg.norm(heading) or 1)
-        area = min((a.area**1.5 + b.area**1.5) ** (2 / 3), inlet_area)
+        drained = a.drained + b.drained
+        area = max(drained * (inlet_area / total) ** (drained / total), min(max(a.area, b.area), inlet_area))
         others = [branch for k, branch in enumerate(branches) if k not in (i, j)]
         branches = [*others, _Branch(fork, area, daughters=(a, b))]
     return branches[0]

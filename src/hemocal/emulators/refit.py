@@ -1,0 +1,135 @@
+"""The method `refit`: a 0D model refitted to the runs' waveforms, and a Gaussian process for what is left.
+
+The waveforms set the process's prior, so it states an error from the first run on. From the second, the
+whole fit is repeated without each run in turn, and the stated error is scaled to the errors that it makes.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hemocal.arrays import Array, as_matrix
+from hemocal.circuits.circuit import Circuit
+from hemocal.circuits.network import Network
+from hemocal.circuits.refit import check_runs, refit, spread_rows, take_runs
+from hemocal.emulators.refit_prior import PROBES, Measure, error_prior, polynomial
+from hemocal.emulators.validation import error_correlation
+from hemocal.errors import HemocalError
+from hemocal.fusion.cokriging import Cokriging, Units
+from hemocal.waveforms import Values, Waveforms
+
+__all__ = ["PROBES", "Correction", "fit_refit"]
+
+MOST_RUNS = 128  # that the correction learns from; any others only test it
+FOLDS = 10
+
+_POOLED_RUNS = 3  # the worth of all outputs' held-out errors, as evidence about one output
+_REACH = 10  # held-out runs vouch for points whose prior variance is up to about this many times theirs
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The high-fidelity quantities at coordinates `x`, from the refitted circuit's quantities `low` there."""
+
+    trend: Array
+    process: Cokriging
+    correlation: Array
+    """(m, m) between the outputs' errors at one point."""
+    held_out: Array
+    """(n, m) residuals of fits that never saw the run. With one run, that of the model before its refit."""
+    inflation: Array
+    """(m,) the squared error of held-out runs, over the variance that the process stated for them."""
+    tested: Array
+    """(m,) the mean of that variance."""
+
+    def predict(self, x: Array, low: Array) -> Array:
+        return low + polynomial(x) @ self.trend + self.process.predict(x)
+
+    def variance(self, x: Array, low: Array) -> Array:
+        variance = self.process.variance(x)
+        return self._factor(variance) * variance
+
+    def covariance(self, x_a: Array, low_a: Array, x_b: Array, low_b: Array) -> Array:
+        """(m, len(x_a), len(x_b)) covariance of the error."""
+        a, b = (np.sqrt(self._factor(self.process.variance(x))).T for x in (x_a, x_b))
+        return a[:, :, None] * self.process.covariance(x_a, None, x_b, None) * b[:, None, :]
+
+    def _factor(self, variance: Array) -> Array:
+        """Small held-out errors say nothing of places far from the runs, where the prior's caution returns."""
+        untested = 1 - 1 / (1 + np.square(variance / (_REACH * self.tested)))
+        return self.inflation + untested * np.maximum(1 - self.inflation, 0)
+
+
+def fit_refit(
+    network: Network,
+    values: Values,
+    waves: Waveforms,
+    x: Array,
+    measure: Measure,
+    probe_x: Array,
+    probe_values: Values,
+    seed: int = 0,
+) -> tuple[Network, Correction]:
+    """The refitted network, and the correction to `measure` of its waveforms.
+
+    The n runs were given `values`, gave `waves` and lie at the (n, d) coordinates `x`. `probe_x` and
+    `probe_values` are the same for `PROBES` Sobol points of the prior.
+    """
+    check_runs(network, values, waves)
+    y = as_matrix(measure(waves), "The runs' observed quantities")
+    x = as_matrix(x, "The runs' coordinates", rows=len(y))
+    probe_x = as_matrix(probe_x, "probe_x", columns=x.shape[1])
+
+    def fit(rows: Array) -> tuple[Circuit, Correction]:
+        run_values, runs = take_runs(values, waves, rows)
+        refitted = refit(network, run_values, runs, seed)
+        circuit = Circuit(refitted.network)
+        at_runs = circuit.solve(values=run_values)
+        prior = error_prior(refitted, circuit, runs, at_runs, measure, probe_x, probe_values, seed)
+        rest = y[rows] - measure(at_runs) - polynomial(x[rows]) @ prior.trend
+        if not np.isfinite(rest).all():
+            raise HemocalError("The refitted 0D model has no periodic state at one of the runs.")
+        units = Units(np.zeros_like(prior.size), rest.mean(axis=0), prior.size, np.empty(0), np.empty(0))
+        whitener = prior.kernel.whitener(x[rows])
+        coefficients = whitener.mT @ (whitener @ ((rest - units.centre) / units.size).T[..., None])
+        process = Cokriging(units, prior.kernel, x[rows], coefficients[..., 0], prior.size**2, rest)
+        ones = np.ones(y.shape[1])
+        return circuit, Correction(prior.trend, process, prior.correlation, rest, ones, prior.size**2)
+
+    def low(circuit: Circuit, rows: Array) -> Array:
+        return measure(circuit.solve(values={slot: column[rows] for slot, column in values.items()}))
+
+    everything, used = np.arange(len(y)), spread_rows(len(y), MOST_RUNS)
+    circuit, correction = fit(used)
+    if len(y) == 1:
+        return circuit.network, replace(correction, held_out=y - low(Circuit(network), used))
+
+    residuals, variances = np.empty((2, *y.shape))
+    folds = [used[first::FOLDS] for first in range(min(len(used), FOLDS))]
+    trials = [(fold, fit(np.setdiff1d(used, fold))) for fold in folds]
+    if len(spare := np.setdiff1d(everything, used)):
+        trials.append((spare, (circuit, correction)))
+    for rows, (blind_circuit, blind) in trials:
+        base = low(blind_circuit, rows)
+        residuals[rows], variances[rows] = (
+            y[rows] - blind.predict(x[rows], base),
+            blind.variance(x[rows], base),
+        )
+    return circuit.network, _calibrated(correction, residuals, variances)
+
+
+def _calibrated(correction: Correction, residuals: Array, variances: Array) -> Correction:
+    """Scales the stated error to the held-out ones: up at once, and down as far as their number allows."""
+    runs, outputs = residuals.shape
+    surprise = np.mean(residuals**2 / variances, axis=0)
+    surprise = (runs * surprise + _POOLED_RUNS * surprise.mean()) / (runs + _POOLED_RUNS) * (1 + 1 / runs)
+    inflation = np.maximum(surprise, np.maximum(surprise, 1e-6) ** (1 - 1 / runs))
+    trust = runs / (runs + outputs + 10)
+    correlation = (1 - trust) * correction.correlation + trust * error_correlation(residuals)
+    return replace(
+        correction,
+        correlation=correlation,
+        held_out=residuals,
+        inflation=inflation,
+        tested=variances.mean(axis=0),
+    )

@@ -1,0 +1,160 @@
+"""What the waveforms say about a refitted circuit's error, before any observed quantity is compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hemocal.arrays import Array
+from hemocal.circuits.circuit import Circuit
+from hemocal.circuits.network import DISTAL_PRESSURE
+from hemocal.circuits.refit import DRAWS, Refit
+from hemocal.errors import HemocalError
+from hemocal.fusion.kernel import Kernel
+from hemocal.waveforms import INLET, MMHG, Values, Waveforms, Waves
+
+Measure = Callable[[Waves], Array]
+"""Maps n samples' waveforms to their (n, m) observed quantities."""
+
+PROBES = 256
+"""Enough draws from the prior for 150 parameters. Fewer parameters use only the first of them."""
+
+_MOST_FOR_CROSS_TERMS = 6
+_STEP = 0.1  # of each error in the vessels' values: small enough for the response to be linear
+_VARYING = 0.3  # of the misfit that may change across the prior
+_ROUGH = 0.1  # of it that is a run's own, as from stopping short of the periodic state
+
+
+@dataclass(frozen=True)
+class ErrorPrior:
+    trend: Array
+    """(terms, m) coefficients of `polynomial`: the expected error."""
+    size: Array
+    """(m,) how much the error is expected to vary about the trend."""
+    kernel: Kernel
+    """How it varies, in units of `size`."""
+    correlation: Array
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """A circuit's waveforms plus their mean gap to the runs, on the runs' time steps."""
+
+    waves: Waves
+    runs: Waveforms
+    at_runs: Waves
+    delays: Array | None = None
+    """If given, the gap's delay in each sample, in steps. The sum then stays on the circuit's own mean."""
+
+    @property
+    def period(self) -> float:
+        return self.waves.period
+
+    def pressure(self, site: str) -> Array:
+        return self._shift(self.waves.pressure(site), self.runs.pressure(site), self.at_runs.pressure(site))
+
+    def flow(self, site: str) -> Array:
+        return self._shift(self.waves.flow(site), self.runs.flow(site), self.at_runs.flow(site))
+
+    def mean_flow(self, site: str) -> Array:
+        return self.waves.mean_flow(site) + np.mean(self.runs.mean_flow(site) - self.at_runs.mean_flow(site))
+
+    def _shift(self, series: Array, runs: Array, at_runs: Array) -> Array:
+        points = runs.shape[1]
+        gap = (runs - _at_steps(at_runs, points)).mean(axis=0)
+        if self.delays is not None:
+            gap = gap.take(np.arange(points) - self.delays[:, None], mode="wrap")
+        return _at_steps(series, points) + gap
+
+
+def polynomial(x: Array) -> Array:
+    """1 and x, with every product of two while they are few."""
+    first, second = np.triu_indices(x.shape[1] if x.shape[1] <= _MOST_FOR_CROSS_TERMS else 0)
+    # Curvature is known only inside the prior, so it stops growing outside.
+    inside = x.clip(-1.5, 1.5)
+    return np.column_stack([np.ones(len(x)), x, inside[:, first] * inside[:, second]])
+
+
+def error_prior(
+    fit: Refit,
+    circuit: Circuit,
+    runs: Waveforms,
+    at_runs: Waves,
+    measure: Measure,
+    probe_x: Array,
+    probe_values: Values,
+    seed: int,
+) -> ErrorPrior:
+    """Pushes the misfit, and the doubt about the vessels' values, through to the quantities at the probes.
+
+    `at_runs` is the refitted `circuit` solved for the `runs`.
+    """
+    inputs = probe_x.shape[1]
+    x = probe_x[: 32 + 3 * polynomial(probe_x[:1]).size // 2]
+    values = {slot: column[: len(x)] for slot, column in probe_values.items()}
+    rng = np.random.default_rng(seed)
+
+    waves = circuit.solve(values=values)
+    plain = measure(waves)
+    shifted = measure(_Shifted(waves, runs, at_runs))
+    delays = rng.integers(runs.flow(INLET).shape[1], size=len(x))
+    jolted = circuit.solve(values={**values, **_jolted_outlets(fit, values, len(x), rng)})
+    jitter = measure(_Shifted(jolted, runs, at_runs, delays)) - shifted
+    members = np.array([measure(circuit.solve(values=values | draw)) for draw in _vessel_draws(fit, len(x))])
+
+    solved = np.isfinite(jitter + plain + members.sum(axis=0)).all(axis=1)
+    if solved.mean() < 0.5:
+        raise HemocalError("The refitted 0D model has no periodic state over most of the prior. Narrow it.")
+    x, jitter, members = x[solved], jitter[solved], members[:, solved]
+    members = (members - members.mean(axis=0)) / _STEP
+    members -= members.mean(axis=1, keepdims=True)  # the runs settle the error's level
+
+    trend, missed = _regress(polynomial(x), (shifted - plain)[solved])
+    slopes, curved = _regress(polynomial(x)[:, : inputs + 1], members)
+    misfit = np.square(jitter).mean(axis=0) + np.square(1e-5 * plain[solved]).mean(axis=0) + 1e-20
+    linear = np.square(slopes[:, 1:]).mean(axis=0) + np.square(trend[1 : inputs + 1]) / 2
+    linear += _VARYING**2 * misfit / inputs
+    smooth = 4 * (curved.mean(axis=0) + missed) + _VARYING**2 * misfit
+    rough = _ROUGH**2 * misfit + missed
+    variance = linear.sum(axis=0) + smooth
+    weights = np.vstack([linear, linear / linear.sum(axis=0) * variance, smooth, 0.1 * smooth, rough])
+
+    samples = np.vstack([members.reshape(-1, len(misfit)) / np.sqrt(DRAWS), _VARYING * jitter])
+    covariance = samples.T @ samples / len(x) + np.diag(1e-6 * variance)
+    deviation = np.sqrt(np.diag(covariance))
+    kernel = Kernel((weights / variance).T)
+    return ErrorPrior(trend, np.sqrt(variance), kernel, covariance / np.outer(deviation, deviation))
+
+
+def _vessel_draws(fit: Refit, samples: int) -> list[Values]:
+    """A step along each of the refit's errors, all from one base at which no value turns negative."""
+    fitted = np.array([fit.network.values[slot] for slot in fit.errors])
+    steps = _STEP * np.array(list(fit.errors.values())).reshape(-1, DRAWS).T
+    draws = (np.maximum(fitted, -steps.min(axis=0)) + steps)[..., None]
+    return [dict(zip(fit.errors, draw.repeat(samples, axis=1), strict=True)) for draw in draws]
+
+
+def _jolted_outlets(fit: Refit, values: Values, samples: int, rng: np.random.Generator) -> Values:
+    """Distal pressures moved by each outlet's misfit: half of it together, and half apart."""
+    together = rng.standard_normal(samples)
+    jolted = {}
+    for outlet, kind in fit.network.kinds.items():
+        slot = outlet, DISTAL_PRESSURE[kind]
+        jolt = MMHG * fit.misfit[outlet] * (together + rng.standard_normal(samples)) / np.sqrt(2)
+        jolted[slot] = values.get(slot, fit.network.values[slot]) + jolt
+    return jolted
+
+
+def _regress(terms: Array, targets: Array) -> tuple[Array, Array]:
+    """Ridge coefficients of (..., n, m) targets, and the mean square of the leave-one-out residuals."""
+    solver = np.linalg.solve(terms.T @ terms + 1e-2 * np.eye(terms.shape[1]), terms.T)
+    coefficients = solver @ targets
+    leverage = np.einsum("nt,tn->n", terms, solver)
+    return coefficients, np.square((targets - terms @ coefficients) / (1 - leverage[:, None])).mean(axis=-2)
+
+
+def _at_steps(series: Array, points: int) -> Array:
+    """Periodic series read at `points` equal steps, as a solver that saves no others would give them."""
+    steps, weights = np.divmod(np.arange(points) * series.shape[1] / points, 1)
+    before, after = (series.take(steps.astype(int) + shift, axis=1, mode="wrap") for shift in (0, 1))
+    return before + weights * (after - before)

@@ -47,7 +47,7 @@ def aortic_inflow() -> Inflow:
     def pulse(centre: float, sharpness: float) -> Array:
         return np.exp(sharpness * (np.cos(2 * np.pi * (phase - centre)) - 1))
 
-    beat = 45 * pulse(0.2, 4) - 12 * pulse(0.45, 8)
+    beat = 30 * pulse(0.2, 4) - 6 * pulse(0.45, 8)
     return 1.07 * phase, 41 + beat - beat[:-1].mean()
 
 

@@ -11,10 +11,12 @@ from hemocal.arrays import Array
 from hemocal.emulators import fast_recipe, paper_recipe
 from hemocal.emulators.fitting import Recipe, Stages, Task, fit
 from hemocal.emulators.networks import Ensemble, Perceptron, run
+from hemocal.emulators.training import one_thread
 from hemocal.emulators.tuning import Choice, Search
 from hemocal.settings.training import Training
 
 
+@one_thread()
 def fit_dense(
     x: Array, y: Array, seed: int, settings: Training, journal: Path | None = None
 ) -> tuple[Ensemble, Array]:

@@ -1,8 +1,9 @@
 """The default recipe: one hidden layer with two kinds of unit, fitted along a path of ridges.
 
-Oblique units see every input and start out gentle; the penalty draws them to zero. Axis units see one input
-each, as steps spread over its range, and are drawn back to where they began. The first kind finds smooth
-interactions, and the second narrow features, which a few runs cannot place in more than one dimension at once.
+Oblique units see every input and start out gentle; the penalty removes those, and the inputs, that are not
+needed. Axis units see one input each, as steps spread over its range, and are drawn back to where they began.
+The first kind finds smooth interactions. The second finds narrow features, which few runs can place only
+along one input at a time.
 """
 
 from dataclasses import dataclass
@@ -21,20 +22,20 @@ from hemocal.emulators.tuning import Choice, Search
 
 SEARCH = Search(
     {
-        "oblique_units": IntDistribution(4, 32, log=True),
+        "oblique_units": IntDistribution(4, 40, log=True),
         "oblique_gain": FloatDistribution(0.03, 3, log=True),
         "axis_units": IntDistribution(4, 40),
         "axis_gain": FloatDistribution(0.03, 3, log=True),
         "sharpness": FloatDistribution(1, 10, log=True),
     },
     presets=(
-        {"oblique_units": 12, "oblique_gain": 2, "axis_units": 12, "axis_gain": 0.1, "sharpness": 1.5},
+        {"oblique_units": 18, "oblique_gain": 2, "axis_units": 12, "axis_gain": 0.1, "sharpness": 1.5},
         {"oblique_units": 6, "oblique_gain": 0.3, "axis_units": 34, "axis_gain": 1, "sharpness": 7},
-        {"oblique_units": 24, "oblique_gain": 1, "axis_units": 8, "axis_gain": 0.1, "sharpness": 3},
+        {"oblique_units": 30, "oblique_gain": 1, "axis_units": 8, "axis_gain": 0.1, "sharpness": 3},
     ),
 )
-RIDGE_PATHS = (np.logspace(-3, -9, 7), (1e-2, 1e-1, 1.0))
-"""One for exact data and one for noisy. A single falling path would begin by removing every oblique unit."""
+RIDGE_PATHS = ((1e-3, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-9), (1e-2, 1e-2, 1e-3, 1e-1, 1.0))
+"""For smooth data, and for rough or noisy. One falling path would begin by removing the oblique units."""
 MAX_JACOBIAN_VALUES = 500_000
 """Fits are batched up to this size, beyond which they would leave the cache."""
 
@@ -47,11 +48,14 @@ class Start:
     weights: Array
     centre: Array
     spread: Array
+    groups: Array
 
     def then(self, other: "Start") -> "Start":
-        """This chain feeding the other."""
+        """This chain feeding the other, whose single input needs no group."""
         pairs = (self.weights, other.weights), (self.centre, other.centre), (self.spread, other.spread)
-        return Start(self.chain + other.chain, *(np.concatenate(pair, axis=-1) for pair in pairs))
+        weights, centre, spread = (np.concatenate(pair, axis=-1) for pair in pairs)
+        groups = np.pad(self.groups, ((0, 0), (0, len(other.spread))))
+        return Start(self.chain + other.chain, weights, centre, spread, groups)
 
 
 def draw_start(
@@ -71,7 +75,7 @@ def draw_start(
     jitter = rng.random((members, 1, len(unit)))
     position = 2 * np.where(on_axis, (unit // inputs + jitter) / steps, jitter) - 1
     steepness = np.where(on_axis, units["sharpness"], 1) * rng.lognormal(sigma=0.3, size=jitter.shape)
-    gain = np.where(on_axis, units["axis_gain"], units["oblique_gain"])[:, None]
+    gain = np.where(on_axis[:, None], units["axis_gain"], units["oblique_gain"])
 
     network = Perceptron((inputs, len(unit), outputs))
     weights = np.zeros((members, network.count))
@@ -89,7 +93,11 @@ def draw_start(
     ((matrix, _), (head, offset)), shortcut = network.unpack(spread)
     matrix[:], head[:] = sees, gain
     offset[:], shortcut[:] = (10, 3) if slope is None else (0, 0)
-    return Start((network,), weights, centre, spread)
+
+    groups = np.zeros((inputs, network.count))
+    ((matrix, _), _), _ = network.unpack(groups)
+    matrix[:] = np.eye(inputs)[..., None] * ~on_axis
+    return Start((network,), weights, centre, spread, groups)
 
 
 def train(start: Start, task: Task, shared: int) -> Stages:
@@ -98,26 +106,27 @@ def train(start: Start, task: Task, shared: int) -> Stages:
     shape = (len(task.held_out), task.members, outputs)
     together = outputs if shared else 1
     batch = max(1, MAX_JACOBIAN_VALUES // (together * rows * count))
-    x, spread = torch.tensor(task.x), torch.tensor(start.spread)
+    x, spread, groups = map(torch.tensor, (task.x, start.spread, start.groups))
 
     def batches(values: Array) -> tuple[Tensor, ...]:
         expanded = np.broadcast_to(values, (*shape, values.shape[-1]))
         return torch.tensor(expanded).reshape(-1, together, values.shape[-1]).split(batch)
 
-    def problem(centre: Tensor, y: Tensor, seen: Tensor) -> LeastSquares:
+    def problem(centre: Tensor, y: Tensor, factor: Tensor) -> LeastSquares:
         # Held-out rows are dropped, but for those that pad the batch to one length.
-        kept = seen.argsort(descending=True, stable=True)[..., : int(seen.sum(dim=-1).max())]
-        x_kept, y, seen = x[kept[:, :1]], y.gather(-1, kept), seen.gather(-1, kept)
+        kept = factor.argsort(descending=True, stable=True)[..., : int(factor.count_nonzero(dim=-1).max())]
+        x_kept, y, factor = x[kept[:, :1]], y.gather(-1, kept), factor.gather(-1, kept)
         return LeastSquares(
-            lambda weights: seen * (run(start.chain, weights, x_kept, tanh)[..., 0] - y),
-            lambda weights: chain_jacobian(start.chain, weights, x_kept).mul_(seen[..., None]),
+            lambda weights: factor * (run(start.chain, weights, x_kept, tanh)[..., 0] - y),
+            lambda weights: chain_jacobian(start.chain, weights, x_kept).mul_(factor[..., None]),
             centre,
             spread,
+            groups,
             shared,
         )
 
-    seen = 1.0 - task.held_out[:, None, None]
-    problems = list(map(problem, batches(start.centre[:, None]), batches(task.y.T), batches(seen)))
+    factors = ~task.held_out[:, None, None] * task.importance[:, None]
+    problems = list(map(problem, batches(start.centre[:, None]), batches(task.y.T), batches(factors)))
     firsts = batches(start.weights[:, None])
     for ridges in RIDGE_PATHS:
         paths = [levenberg_marquardt(*pair, ridges) for pair in zip(problems, firsts, strict=True)]

@@ -16,6 +16,8 @@ MIN_RUNS = 4
 MIN_TUNING_RUNS = 20
 """With fewer, a search would pick what flatters the held-out error, so the first preset serves."""
 MAX_TUNING_RUNS, MAX_TUNING_OUTPUTS = 300, 4
+MAX_MEMBERS, ENSEMBLE_WORK = 4, 100_000
+"""Larger problems get fewer members, so that a fit takes seconds whatever its size."""
 NEGLIGIBLE = 1e-8
 """A mean squared error, relative to an output's variance, below which nothing more is gained."""
 
@@ -27,6 +29,8 @@ class Task:
     x: Array
     y: Array
     """(n, m), standardised."""
+    importance: Array
+    """(m,) factors on the outputs' residuals."""
     held_out: Array
     """(folds, n), true for the rows that a fold may not see."""
     members: int
@@ -47,7 +51,13 @@ class Recipe:
 
 
 def fit(
-    recipe: Recipe, x: Array, y: Array, seed: int, settings: Training, journal: Path | None
+    recipe: Recipe,
+    x: Array,
+    y: Array,
+    seed: int,
+    settings: Training,
+    journal: Path | None,
+    importance: Array | float = 1.0,
 ) -> tuple[Ensemble, Array]:
     """The ensemble, and the (n, m) residuals of fits that never saw the row."""
     if len(x) < MIN_RUNS:
@@ -57,12 +67,15 @@ def fit(
         )
     mean, std = y.mean(axis=0), y.std(axis=0)
     y = (y - mean) / np.where(std > 0, std, 1)
-    choice = _choose(recipe, x, y, derive_seed(seed, "tuning"), settings, journal)
+    importance = importance * np.ones(y.shape[1])
+    choice = _choose(recipe, x, y, importance, derive_seed(seed, "tuning"), settings, journal)
 
     rng = np.random.default_rng(derive_seed(seed, "folds"))
     folds = held_out_rows(len(x), 10 if len(x) <= 50 else 5, rng)
-    members = 1 if settings.recipe == "paper" else int(np.clip(4000 // y.size, 1, 4))
-    task = Task(x, y, np.vstack([folds, np.zeros(len(x), bool)]), members, derive_seed(seed, "weights"))
+    work = len(folds) * y.size * (x.shape[1] + 2)
+    members = 1 if settings.recipe == "paper" else int(np.clip(ENSEMBLE_WORK // work, 1, MAX_MEMBERS))
+    folds_and_all = np.vstack([folds, np.zeros(len(x), dtype=bool)])
+    task = Task(x, y, importance, folds_and_all, members, derive_seed(seed, "weights"))
     stages = [
         (chain, weights[-1].copy(), _residuals(chain, weights[:-1], x, y, folds))
         for chain, weights in recipe.train(choice, task)
@@ -80,7 +93,7 @@ def fit(
 
 
 def _choose(
-    recipe: Recipe, x: Array, y: Array, seed: int, settings: Training, journal: Path | None
+    recipe: Recipe, x: Array, y: Array, importance: Array, seed: int, settings: Training, journal: Path | None
 ) -> Choice:
     if recipe.search.presets and (len(x) < MIN_TUNING_RUNS or settings.trial_count == 1):
         return recipe.search.presets[0]
@@ -89,13 +102,13 @@ def _choose(
         folds = held_out_rows(len(x), 4, rng)[:1]
     else:
         rows = rng.permutation(len(x))[:MAX_TUNING_RUNS]
-        varying_first = np.argsort(rng.random(y.shape[1]) - y.any(axis=0))
-        x, y = x[rows], y[rows][:, varying_first[:MAX_TUNING_OUTPUTS]]
+        outputs = np.argsort(rng.random(y.shape[1]) - importance * y.any(axis=0))[:MAX_TUNING_OUTPUTS]
+        x, y, importance = x[rows], y[np.ix_(rows, outputs)], importance[outputs]
         folds = held_out_rows(len(x), 5, rng)
 
     def errors(choice: Choice) -> Iterator[float]:
         lowest = np.array(np.inf)
-        for chain, weights in recipe.train(choice, Task(x, y, folds, 1, seed)):
+        for chain, weights in recipe.train(choice, Task(x, y, importance, folds, 1, seed)):
             mean_square = np.mean(_residuals(chain, weights, x, y, folds) ** 2, axis=0)
             lowest = np.minimum(lowest, _score(mean_square, recipe.shared))
             yield lowest.mean()

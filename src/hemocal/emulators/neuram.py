@@ -21,10 +21,11 @@ from torch import Tensor
 
 from hemocal.arrays import Array, derive_seed
 from hemocal.emulators import fast_recipe, paper_recipe
+from hemocal.emulators.dense import fit_dense
 from hemocal.emulators.fitting import Recipe, Stages, Task, fit
 from hemocal.emulators.jacobians import linearise
 from hemocal.emulators.networks import Ensemble, NeurAM, Perceptron, run, split
-from hemocal.emulators.training import LeastSquares, levenberg_marquardt
+from hemocal.emulators.training import LeastSquares, levenberg_marquardt, one_thread
 from hemocal.emulators.tuning import Choice, Search
 from hemocal.settings.training import Training
 
@@ -34,11 +35,13 @@ DECODER_LEVELS = 32
 DECODER_RIDGES = (1e-2, 1e-3, 1e-4)
 
 
+@one_thread()
 def fit_neuram(
     x: Array, y: Array, seed: int, settings: Training, journal: Path | None = None
 ) -> tuple[NeurAM, Array]:
     """A model of y (n, m) over x (n, d), and its (n, m) held-out residuals. Tuning resumes from `journal`."""
-    ensemble, held_out = fit(neuram_recipe(settings), x, y, seed, settings, journal)
+    importance = _importance(x, y, seed) if settings.recipe == "fast" and y.shape[1] > 1 else 1.0
+    ensemble, held_out = fit(neuram_recipe(settings), x, y, seed, settings, journal, importance)
     latent = run(ensemble.chain[:1], ensemble.weights[0], x)[..., 0]
     if settings.recipe == "paper":
         decoder = _mirror(ensemble.chain[0])
@@ -59,7 +62,7 @@ def neuram_recipe(settings: Training) -> Recipe:
 
 
 def round_trip(networks: tuple[Perceptron, ...], weights: Tensor, latent: Tensor, y: Tensor) -> Tensor:
-    """(..., n, 1 + d) residuals of the loss's second and third terms, given (E, S, D), z and y (..., n, 1)."""
+    """(..., n, 1 + d) residuals of the second and third terms, given (E, S, D), z and y (..., n, 1)."""
     encode, surrogate, decode = (
         partial(run, [network], part, tanh=torch.tanh)
         for network, part in zip(networks, split(networks, weights), strict=True)
@@ -81,6 +84,14 @@ def round_trip_jacobian(networks: tuple[Perceptron, ...], weights: Tensor, laten
     _, tangent, second_by_weight = decode(again)
     drift_by_weight = curve_by_weight - second_by_weight - tangent * again_by_weight
     return torch.cat([slope * again_by_weight, drift_by_weight], dim=-2)
+
+
+def _importance(x: Array, y: Array, seed: int) -> Array:
+    """Weighs down the outputs that a quick dense fit finds noisy, or they would spoil the shared layer."""
+    _, held_out = fit_dense(x, y, derive_seed(seed, "pilot"), Training(trials=1))
+    std = y.std(axis=0)
+    error = np.divide(held_out.std(axis=0), std, out=np.ones_like(std), where=std > 0).clip(min=0.01)
+    return np.minimum(np.quantile(error, 0.25, method="lower") / error, 1)
 
 
 def _by_least_squares(choice: Choice, task: Task) -> Stages:
@@ -113,6 +124,7 @@ def _fit_decoder(ensemble: Ensemble, x: Array, latent: Array, seed: int) -> tupl
         ),
         centre=torch.tensor(line[None]),
         spread=torch.tensor(start.spread),
+        groups=torch.tensor(start.groups),
         shared=decoder.hidden_count,
     )
     *_, weights = levenberg_marquardt(problem, problem.centre, DECODER_RIDGES)

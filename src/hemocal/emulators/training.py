@@ -1,17 +1,21 @@
 """The optimisers, in torch: Levenberg-Marquardt for the fast recipe, Adam for the paper's and for flows.
 
-Weights are (batch, outputs, p) tensors. Each row of the batch is a separate fit: a fold or an ensemble member.
+Weights are (batch, outputs, p) tensors. Each row of the batch is a fit of its own: a fold or a member.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 STEPS_PER_RIDGE = 8
 POWER, SMOOTHING = 0.5, 1e-3
 """The penalty on an offset u is (u^2 + SMOOTHING)^(POWER / 2). A power below 1 removes unneeded weights."""
+GROUP_STRENGTH = 10
+"""The factor on the same penalty for a group's total offset, which removes unneeded inputs."""
 
 
 @dataclass(frozen=True)
@@ -25,27 +29,45 @@ class LeastSquares:
     centre: Tensor
     spread: Tensor
     """(p,). A weight with no spread stays at its centre."""
+    groups: Tensor
+    """(groups, p), 1 for a member."""
     shared: int
-    """The outputs have this many leading weights in common."""
+    """The outputs have this many leading weights in common, or none. They include every group."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """More only slow matrices this small, and their number would change the rounding."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def levenberg_marquardt(problem: LeastSquares, start: Tensor, ridges: Iterable[float]) -> Iterator[Tensor]:
     """Follows the minimum from one ridge to the next, and yields the weights at each."""
     free = problem.spread.nonzero()[:, 0]
-    spread, shared = problem.spread[free], int((free < problem.shared).sum())
-    counted = torch.ones_like(spread)
-    counted[:shared] = 1 / start.shape[1]
+    spread, groups, shared = problem.spread[free], problem.groups[:, free], int((free < problem.shared).sum())
+    copies = start.shape[1] if shared else 1
 
     def weights_at(offset: Tensor) -> Tensor:
         return problem.centre.index_add(-1, free, spread * offset)
 
+    def sizes(offset: Tensor) -> tuple[Tensor, Tensor]:
+        return offset**2 + SMOOTHING, offset**2 @ groups.T + SMOOTHING
+
     def loss(offset: Tensor, residuals: Tensor, ridge: float) -> Tensor:
-        penalty = 2 / POWER * counted * (offset**2 + SMOOTHING) ** (POWER / 2)
-        return (residuals**2).sum((1, 2), keepdim=True) + ridge * penalty.sum((1, 2), keepdim=True)
+        single, grouped = (ridge * 2 / POWER * size ** (POWER / 2) for size in sizes(offset))
+        common = torch.cat([single[..., :shared], GROUP_STRENGTH * grouped], dim=-1) / copies
+        return torch.cat([residuals**2, common, single[..., shared:]], dim=-1).sum((1, 2), keepdim=True)
 
     def propose(offset: Tensor, residuals: Tensor, ridge: float, damping: Tensor) -> Tensor:
-        # The penalty is bounded by a parabola, and the step scaled so that it solves a plain ridge regression.
-        stiffness = ridge * (offset**2 + SMOOTHING) ** (POWER / 2 - 1)
+        # The penalty is bounded by a parabola, and the step scaled to make this a ridge regression.
+        single, grouped = (size ** (POWER / 2 - 1) for size in sizes(offset))
+        stiffness = ridge * (single + GROUP_STRENGTH * grouped @ groups)
         scale = (stiffness + damping).rsqrt()
         jacobian = problem.jacobian(weights_at(offset))
         jacobian = jacobian.gather(-1, free.expand(*residuals.shape, -1)).mul_((spread * scale)[..., None, :])
@@ -71,7 +93,7 @@ def levenberg_marquardt(problem: LeastSquares, start: Tensor, ridges: Iterable[f
 
 
 def ridge_solver(jacobian: Tensor, shared: int) -> Callable[[Tensor], Tensor]:
-    """Maps r to the v that minimises |J v - r|^2 + |v|^2, its first `shared` entries common to the outputs."""
+    """Maps r to the v that minimises |J v - r|^2 + |v|^2, with `shared` entries common to the outputs."""
     _, outputs, rows, columns = jacobian.shape
     if outputs == 1 or not shared:
         if rows < columns:

@@ -107,13 +107,15 @@ def fit_flow(
     journal: Path | None = None,
     alpha: Array | None = None,
 ) -> FlowNoise:
-    """From (n, m) high-fidelity outputs, an emulator's held-out predictions of them, and the (m, m) covariance
-    of the observations' mean. `alpha` is the optimal one unless given."""
+    """From (n, m) high-fidelity outputs and an emulator's held-out predictions of them.
+
+    `noise_covariance` (m, m) is that of the observations' mean. `alpha` is the optimal one unless given.
+    """
     runs = len(y)
     if runs < MIN_RUNS:
         raise HemocalError(
-            f"Method 'F' needs at least {MIN_RUNS} high-fidelity runs to learn the emulator's error, and there "
-            f"are {runs}. Add runs, or use the method 'auto'."
+            f"Method 'F' needs at least {MIN_RUNS} high-fidelity runs to learn the emulator's error, and "
+            f"there are {runs}. Add runs, or use the method 'auto'."
         )
     alpha = optimal_alpha(y, predicted) if alpha is None else alpha
     errors = y - alpha * predicted

@@ -13,7 +13,7 @@ from torch import Tensor
 from hemocal.arrays import Array
 from hemocal.emulators import paper_recipe
 from hemocal.emulators.networks import Perceptron, run
-from hemocal.emulators.training import adam
+from hemocal.emulators.training import adam, one_thread
 from hemocal.emulators.tuning import Choice, Search, held_out_rows, tune
 from hemocal.inference.flow import RealNVP, Spline, standard_normal, with_gaussian_share
 from hemocal.settings.training import Training
@@ -35,10 +35,11 @@ SAMPLES = 500
 SPLINE_BOUND = 5.0
 
 
+@one_thread()
 def fit_shape(
     errors: Array, noise_covariance: Array, seed: int, settings: Training, journal: Path | None
 ) -> Spline | RealNVP | None:
-    """The density of (n, m) errors plus Gaussian noise, or None if it is no better than the standard normal."""
+    """The density of (n, m) errors plus Gaussian noise, or None if the standard normal does as well."""
     rng = np.random.default_rng(seed)
     runs, outputs = errors.shape
     noise = rng.multivariate_normal(np.zeros(outputs), noise_covariance, (runs, 1 + SAMPLES // (2 * runs)))

@@ -13,10 +13,10 @@ class Training(Section):
     recipe: Literal["fast", "paper"] = "fast"
     """`fast` takes seconds. `paper` is the published recipe (Adam, a 75/25 split) and takes many minutes."""
     trials: PositiveInt | None = None
-    """Architectures that Optuna tries: 8 for `fast` and 100 for `paper` unless given."""
+    """Architectures that Optuna tries: 6 for `fast` and 100 for `paper` unless given."""
     epochs: PositiveInt = 10_000
     """Adam steps in each fit of the `paper` recipe."""
 
     @property
     def trial_count(self) -> int:
-        return self.trials or {"fast": 8, "paper": 100}[self.recipe]
+        return self.trials or {"fast": 6, "paper": 100}[self.recipe]

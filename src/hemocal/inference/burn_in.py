@@ -55,8 +55,8 @@ def draw_prior(rng: Generator, chart: Chart, dimension: int, log_likelihood: Log
         tried += size
     if len(x) < min(2 * dimension + 4, size / 4):
         raise HemocalError(
-            f"The log-likelihood is -inf at {tried - len(x):,} of {tried:,} draws from the prior, which leaves "
-            "too few to start from. Move or narrow the priors to where the model holds."
+            f"The log-likelihood is -inf at {tried - len(x):,} of {tried:,} draws from the prior, which "
+            "leaves too few to start from. Move or narrow the priors to where the model holds."
         )
     rows = (np.arange(size) * len(x) // size).reshape(plan.walkers, SNAPSHOTS)
     return Draws(x[rows], values[rows])
@@ -91,21 +91,21 @@ def temper(
     """Carries the population from one power of the likelihood to the next, and learns a kernel for it."""
     x, values = population.rows()
     weights = np.exp((powers[1] - powers[0]) * (values - values.max()))
-    kept = _resample(rng, weights > 1e-9, len(x) // 64 * 64)
+    kept = resample(rng, weights > 1e-9, len(x) // 64 * 64)
     x, values, weights = x[kept], values[kept], weights[kept] / weights[kept].mean()
 
     name, everyone = _straightest(charts, x, values, weights)
     mixture = fit_mixture(everyone.points, weights, everyone.log_prior + powers[1] * (values - values.max()))
     # Light components get more than their share of proposals, so that a minor mode is not forgotten.
     mixture = replace(mixture, weights=0.85 * mixture.weights + 0.15 / len(mixture.weights))
-    archive = everyone.points[_resample(rng, weights, min(len(x), 2048))]
+    archive = everyone.points[resample(rng, weights, min(len(x), 2048))]
     kernel = Kernel(name, archive, mixture, scales, np.full(len(MOVES), 1 / len(MOVES)))
-    starts = _resample(rng, weights, walkers)
+    starts = resample(rng, weights, walkers)
     state = State.at(charts[name], x[starts], values[starts])
     return _explore(rng, state, kernel, charts[name], log_likelihood, powers[1])
 
 
-def _resample(rng: Generator, weights: Array, count: int) -> Array:
+def resample(rng: Generator, weights: Array, count: int) -> Array:
     """Systematic resampling. It keeps the rows in order, so relatives stay neighbours."""
     edges = np.cumsum(weights)
     return np.searchsorted(edges, (np.arange(count) + rng.random()) / count * edges[-1])

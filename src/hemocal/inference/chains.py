@@ -13,11 +13,12 @@ from hemocal import __version__, hdf
 from hemocal.errors import HemocalError
 from hemocal.files import digest
 from hemocal.inference.burn_in import Draws, draw_prior, next_power, temper
-from hemocal.inference.charts import Chart, Gaussianised, make_charts
+from hemocal.inference.charts import Gaussianised, make_charts
 from hemocal.inference.diagnostics import Diagnostics, diagnose
 from hemocal.inference.dream import MOVES, Kernel, State, step
 from hemocal.inference.parallel import Evaluator
 from hemocal.inference.plan import Plan
+from hemocal.inference.scouts import restore_modes
 from hemocal.space import Space
 
 FIRST_CHECK = 192
@@ -57,7 +58,7 @@ class Dream:
     """Advances a run by one stage of burn-in, or by one leg of the chains."""
 
     def __init__(self, space: Space, likelihood: Evaluator, plan: Plan) -> None:
-        self._charts: dict[str, Chart] = make_charts(space)
+        self._charts, self._prior = make_charts(space), Gaussianised(space)
         self._likelihood, self._plan = likelihood, plan
 
     def __call__(self, rng: Generator, run: Run) -> Run:
@@ -72,6 +73,15 @@ class Dream:
         population, kernel = temper(
             rng, run.draws, (run.power, power), scales, self._charts, self._likelihood, self._plan.walkers
         )
+        if run.power < power == 1:
+            chart, plan = self._charts[kernel.chart], self._plan
+            restored = restore_modes(
+                rng, population, kernel.mixture, chart, self._prior, self._likelihood, plan
+            )
+            if restored is not None:
+                population, kernel = temper(
+                    rng, restored, (1, 1), scales, self._charts, self._likelihood, plan.walkers
+                )
         if run.power < 1:
             return replace(run, draws=population, power=power, kernel=kernel)
         spaced = np.arange(self._plan.chains) * self._plan.walkers // self._plan.chains

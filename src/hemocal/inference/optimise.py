@@ -1,4 +1,6 @@
-"""A quasi-Newton search within the prior that evaluates each gradient, and each line, as one batch."""
+"""A quasi-Newton search within the prior, from many starts at once, that evaluates in large batches."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -7,10 +9,11 @@ from hemocal.inference.charts import Gaussianised
 from hemocal.inference.dream import LogDensity
 from hemocal.space import Space
 
-MAX_ITERATIONS = 100
-TOLERANCE = 1e-5
-_DIFFERENCE = 1e-2
-_STRIDES = 2.0 ** np.arange(3, -13, -1)
+Height = Callable[[Array], Array]
+"""Maps (..., d) points in Gaussianised coordinates to (...) values."""
+
+DIFFERENCE = 1e-2
+_STRIDES = np.append([4, 2, 1, 0.5], 0.25 ** np.arange(1, 13))
 
 
 def maximise(objective: LogDensity, space: Space, candidates: Array, pull: float = 1.0) -> Array:
@@ -21,46 +24,61 @@ def maximise(objective: LogDensity, space: Space, candidates: Array, pull: float
     free at the prior's median. With 0, the objective alone counts and the answer may lie at a bound.
     """
     chart = Gaussianised(space)
-
-    def height(points: Array) -> Array:
-        x = chart.values(points)
-        heights = np.full(len(x), -np.inf)
-        if (inside := np.isfinite(x).all(axis=1)).any():
-            heights[inside] = objective(x[inside]) - pull / 2 * (points[inside] ** 2).sum(axis=1)
-        return heights
-
-    points = chart.points(candidates)
-    heights = height(points)
-    point, top = points[heights.argmax()], heights.max()
-    # The columns of `axes` are a square root of the inverse Hessian, so slopes along them are well scaled.
+    height, points = make_height(objective, chart, pull), chart.points(candidates)
     axes = np.eye(len(space))
     if len(points) > 2 * len(space):
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
         axes = axes * np.sqrt(variances.clip(1e-24))
-    slope = _slope(height, point, axes)
-    for _ in range(MAX_ITERATIONS):
-        strides = _STRIDES / max(1, np.linalg.norm(slope) / 10)
-        line = point + np.outer(strides, axes @ slope)
-        heights = height(line)
-        best = heights.argmax()
-        if not heights[best] > top + TOLERANCE:
+    peaks, _, _ = climb(height, points[[height(points).argmax()]], axes, iterations=100, tolerance=1e-5)
+    return chart.values(peaks)[0]
+
+
+def make_height(objective: LogDensity, chart: Gaussianised, pull: float = 1.0) -> Height:
+    def height(points: Array) -> Array:
+        rows = points.reshape(-1, points.shape[-1])
+        x, heights = chart.values(rows), np.full(len(rows), -np.inf)
+        if (inside := np.isfinite(x).all(axis=1)).any():
+            heights[inside] = objective(x[inside]) - pull / 2 * (rows[inside] ** 2).sum(axis=1)
+        return heights.reshape(points.shape[:-1])
+
+    return height
+
+
+def climb(
+    height: Height, starts: Array, axes: Array, iterations: int, tolerance: float
+) -> tuple[Array, Array, Array]:
+    """BFGS from each of (n, d) starts: the peaks, their heights, and the (n, d, d) axes there.
+
+    The columns of `axes` are a square root of the inverse Hessian, so slopes along them are well scaled.
+    """
+    points, tops, axes = starts.copy(), height(starts), np.tile(axes, (len(starts), 1, 1))
+    rising, slopes = np.arange(len(starts)), _slopes(height, points, axes)
+    for _ in range(iterations):
+        shortened = slopes / np.maximum(1, np.linalg.norm(slopes, axis=1, keepdims=True) / 10)
+        moves = _STRIDES[:, None] * shortened[:, None]
+        lines = points[rising, None] + moves @ axes[rising].mT
+        heights = height(lines)
+        gains = heights.max(axis=1) > tops[rising] + tolerance
+        best = np.flatnonzero(gains), heights.argmax(axis=1)[gains]
+        if not (rising := rising[gains]).size:
             break
-        point, top = line[best], heights[best]
-        axes, slope = _update(axes, strides[best] * slope, slope, _slope(height, point, axes))
-    return chart.values(point[None])[0]
+        points[rising], tops[rising] = lines[best], heights[best]
+        after = _slopes(height, points[rising], axes[rising])
+        turns = _turns(moves[best], slopes[gains] - after)
+        axes[rising], slopes = axes[rising] @ turns, (after[:, None] @ turns)[:, 0]
+    return points, tops, axes
 
 
-def _slope(height: LogDensity, point: Array, axes: Array) -> Array:
-    ahead, behind = height(point + _DIFFERENCE * np.vstack([axes.T, -axes.T])).reshape(2, -1)
+def _slopes(height: Height, points: Array, axes: Array) -> Array:
+    ahead, behind = height(points[:, None] + DIFFERENCE * np.stack([axes.mT, -axes.mT]))
     usable = np.isfinite(ahead) & np.isfinite(behind)
-    return np.subtract(ahead, behind, out=np.zeros(len(point)), where=usable) / (2 * _DIFFERENCE)
+    slopes = np.subtract(ahead, behind, out=np.zeros(points.shape), where=usable)
+    return slopes.clip(-1e100, 1e100) / (2 * DIFFERENCE)
 
 
-def _update(axes: Array, move: Array, before: Array, after: Array) -> tuple[Array, Array]:
-    """The BFGS update in product form: new axes, and the slope along them."""
-    change = before - after
-    curvature = move @ change
-    if curvature <= 0:
-        return axes, after
-    turn = np.eye(len(move)) + np.outer(move, move / np.sqrt(curvature * (move @ move)) - change / curvature)
-    return axes @ turn, turn.T @ after
+def _turns(moves: Array, changes: Array) -> Array:
+    """The BFGS update in product form: matrices that take the old axes to the new."""
+    curvatures = (moves * changes).sum(axis=1, keepdims=True)
+    curvatures[curvatures <= 1e-100] = np.inf  # no update where the surface does not curve down
+    rows = moves / np.sqrt(curvatures * (moves * moves).sum(axis=1, keepdims=True)) - changes / curvatures
+    return np.eye(moves.shape[1]) + moves[:, :, None] * rows[:, None]

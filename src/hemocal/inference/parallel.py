@@ -4,6 +4,7 @@ Rank 0 samples, and the others only evaluate. A batch is cut into the same block
 ranks, because the rounding of a matrix product depends on its shape.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -53,8 +54,8 @@ def checked(log_likelihood: LogDensity, names: tuple[str, ...], x: Array) -> Arr
         row = np.argmin(values < np.inf)
         where = ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, x[row], strict=True))
         raise HemocalError(
-            f"The log-likelihood is {'NaN' if np.isnan(values[row]) else '+inf'} at {where}. Narrow the priors "
-            "to where the model holds, or return -inf where a point is impossible."
+            f"The log-likelihood is {'NaN' if np.isnan(values[row]) else '+inf'} at {where}. Narrow the "
+            "priors to where the model holds, or return -inf where a point is impossible."
         )
     return values
 
@@ -66,7 +67,8 @@ class Evaluator:
         self._log_likelihood, self._plan, self._comm = log_likelihood, plan, comm
         self._ranks = 1 if comm is None else comm.size
         self.evaluations = 0
-        self.progress = tqdm(desc="Sampling", unit=" evaluations", unit_scale=True, delay=10, mininterval=2)
+        pause = 0.5 if sys.stderr.isatty() else 30  # a log file keeps every update
+        self.progress = tqdm(desc="Sampling", unit=" points", unit_scale=True, delay=10, mininterval=pause)
 
     def __call__(self, x: Array) -> Array:
         if not len(x):

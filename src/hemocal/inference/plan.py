@@ -8,6 +8,7 @@ from hemocal.settings.sampler import Sampler
 
 COST_PER_PARAMETER = 1e-5
 """Seconds per evaluation and parameter where the caller states no cost: about that of a 0D circuit."""
+PYDREAM_STEP_SECONDS = 2e-4
 PATIENCE_SECONDS = 120
 LIMIT_SECONDS = 12 * 3600
 LIMIT_EVALUATIONS = 30_000_000
@@ -48,6 +49,8 @@ def make_plan(settings: Sampler, dimension: int, cost: float | None) -> Plan:
     cost = COST_PER_PARAMETER * dimension if cost is None else cost
     if not 0 < cost < float("inf"):
         raise HemocalError(f"cost must be a positive number of seconds per evaluation, not {cost}.")
+    if settings.name == "pydream":
+        cost += PYDREAM_STEP_SECONDS
     chains, walkers = next(sizes for highest, *sizes in _SIZES if cost <= highest)
     chains = settings.chains or (8 if settings.name == "pydream" else chains)
     limit = settings.max_evaluations or min(LIMIT_EVALUATIONS, int(LIMIT_SECONDS / cost))

@@ -1,6 +1,6 @@
 """`sample`, and the posterior that it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_limits
 from hemocal.arrays import Array, Model, as_matrix, evaluate
 from hemocal.errors import HemocalError
 from hemocal.inference.burn_in import Draws
-from hemocal.inference.chains import Dream, converge
+from hemocal.inference.chains import Advance, Dream, converge
 from hemocal.inference.charts import Gaussianised
 from hemocal.inference.diagnostics import Diagnostics
 from hemocal.inference.dream import LogDensity
 from hemocal.inference.optimise import maximise
 from hemocal.inference.parallel import Communicator, Evaluator, checked, lead
-from hemocal.inference.plan import make_plan
+from hemocal.inference.plan import Plan, make_plan
 from hemocal.settings.sampler import Sampler
 from hemocal.space import Space
 
@@ -39,7 +39,7 @@ class Posterior:
     log_likelihood: LogDensity
     model: Model | None = None
     details: dict[str, Any] = field(default_factory=dict)
-    """For the caller's own findings. Whatever JSON can hold is saved with the draws."""
+    """For the caller's own findings. They are saved with the draws, as JSON."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -104,11 +104,11 @@ def sample(
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise HemocalError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     space = priors if isinstance(priors, Space) else Space(priors)
-    plan = make_plan(settings, len(space), cost)
+    plan, engine = make_plan(settings, len(space), cost), _engine(settings.name)
     path = None if checkpoint is None else Path(checkpoint)
 
     def task(likelihood: Evaluator) -> tuple[Draws, Diagnostics, Array]:
-        advance = Dream(space, likelihood, plan)
+        advance = engine(space, likelihood, plan)
         draws, diagnostics = converge(advance, space, likelihood, plan, seed, path)
         x, _ = draws.rows()
         best = maximise(likelihood, space, x[:: max(1, len(x) // (2 * plan.walkers + 4 * len(space)))])
@@ -120,3 +120,11 @@ def sample(
     with threadpool_limits(1, "blas"):
         draws, diagnostics, best = lead(task, partial(checked, log_likelihood, space.names), plan, comm)
     return Posterior(space, draws.x, draws.log_likelihood, best, diagnostics, log_likelihood, predict)
+
+
+def _engine(name: str) -> Callable[[Space, Evaluator, Plan], Advance]:
+    if name == "pydream":
+        from hemocal.inference.pydream import PyDream  # an optional extra
+
+        return PyDream
+    return Dream

@@ -23,7 +23,7 @@ def allocate(method: str, covariance: ArrayLike, costs: ArrayLike, budget: float
         raise HemocalError("The costs and the first model's variance must be positive.")
 
     best, least = None, np.inf
-    useful = np.flatnonzero(np.diag(between)[1:] > 0) + 1
+    useful = [model for model in range(1, len(cost)) if between[model, model] > 0]
     for chosen in ([0, *rest] for size in range(len(useful) + 1) for rest in combinations(useful, size)):
         variances, runs_per_point = _RULES[method](between[np.ix_(chosen, chosen)])
         point_costs = runs_per_point @ cost[chosen]
@@ -54,7 +54,7 @@ def _points(variances: Array, costs: Array, budget: float) -> Array:
     return points * (left > -1e-9 * budget)
 
 
-# Each rule writes the estimator's variance as sum(variances / points), and says which models run at each point.
+# Each rule writes the variance as sum(variances / points), and says which models run at each point.
 
 
 def _monte_carlo(covariance: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from hemocal.space import Space
 # The variance of degree k is rate**k / k**power / factorial(k)**smoothness.
 RATE, POWER, SMOOTHNESS = np.array(
     [
-        *[(1, power, 0) for power in (1.5, 3.5)],  # jumps and kinks
+        *[(1, power, 0) for power in (2, 4)],  # jumps and kinks
         *[(rate, 0, 0) for rate in (0.4, 0.12, 0.02, 0.001)],  # a pole, near or far
         *[(rate, 0, 1) for rate in (4, 1.5, 0.5)],  # bumps
         *[(rate, 0, 2) for rate in (10, 2, 0.3)],  # waves and exponentials

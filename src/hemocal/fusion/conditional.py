@@ -16,10 +16,11 @@ from scipy.special import betaln, logsumexp
 
 from hemocal.arrays import Array
 
+USUAL_VARIATION = 0.2  # of a quantity over the prior, as a share of its size
 # The smallest share keeps every later factorisation well within double precision.
 _RESIDUAL_SHARES = 1 / (1 + np.logspace(10, -1.5, 24))
-# A rich basis often leaves next to no residual, so that share has half the prior.
-_SHARE_PRIOR = (np.eye(len(_RESIDUAL_SHARES))[0] + 1 / len(_RESIDUAL_SHARES)) / 2
+# A rich basis often leaves next to no residual, so the smallest share has most of the prior.
+_SHARE_PRIOR = 0.75 * np.eye(len(_RESIDUAL_SHARES))[0] + 0.25 / len(_RESIDUAL_SHARES)
 _VARIANCE_STEPS = np.arange(-6, 9)
 
 
@@ -47,15 +48,13 @@ def links_to(parents: tuple[int, ...], log_prior: float, unit_weights: Array) ->
 
     A lone parent that varies about as much as its child probably approximates it. Saying so is worth a run.
     """
-    if len(parents) == 1 and 1 / 3 < (centre := float(unit_weights[parents[0]])) < 3:
-        return [
-            Link(parents, log_prior - np.log(2)),
-            Link(parents, log_prior + np.log(2), centre, centre / 10),
-        ]
-    return [Link(parents, log_prior)]
+    if len(parents) != 1 or not 0.2 < (centre := float(unit_weights[parents[0]])) < 5:
+        return [Link(parents, log_prior)]
+    alike = np.log(2) - 4 * np.log(centre) ** 2
+    return [Link(parents, log_prior - np.log(2)), Link(parents, log_prior + alike, centre, centre / 10)]
 
 
-def typical_spread(y: Array, linear_terms: Array, variation: float = 0.2) -> float:
+def typical_spread(y: Array, linear_terms: Array, variation: float = USUAL_VARIATION) -> float:
     """A scale for y over the whole prior, even from one run or from runs that huddle together.
 
     It starts from y varying by the share `variation` of its size, a guess that fades with each run.
@@ -74,7 +73,8 @@ class Conditional:
     def __init__(self, terms: Array, priors: Array, parents: Array, y: Array, links: Sequence[Link]) -> None:
         self.links, self._priors = links, priors
         # Dropping the first row integrates the constant out; the rest stand for any number of runs.
-        rows = np.linalg.qr(np.column_stack([np.ones(len(y)), terms, parents, y]), mode="r")[1:, 1:]
+        columns = np.column_stack([np.ones(len(y)), terms, parents, y])
+        rows = np.asarray(np.linalg.qr(columns, mode="r"))[1:, 1:]
         self._terms, data = np.hsplit(rows, [terms.shape[1]])
         power, self._axes = np.linalg.eigh((self._terms * priors[:, None]) @ self._terms.T)
         self._data = self._axes.mT @ data
@@ -84,7 +84,9 @@ class Conditional:
         log_volume = (freedom - len(rows)) * np.log(_RESIDUAL_SHARES) - np.log(self._precision).sum(axis=-1)
 
         self._grids = [_Grid(link, self._data, self._precision, log_volume, freedom) for link in links]
-        log_mass = np.array([grid.log_mass for grid in self._grids]) + np.log(_SHARE_PRIOR / len(priors))[:, None]
+        log_mass = (
+            np.array([grid.log_mass for grid in self._grids]) + np.log(_SHARE_PRIOR / len(priors))[:, None]
+        )
         self.log_evidence = logsumexp(log_mass, axis=(1, 2, 3))
         """For each link, the log of its prior times its marginal likelihood."""
         self._mass = np.exp(log_mass - logsumexp(log_mass))
@@ -131,7 +133,7 @@ class Conditional:
 
 
 class _Grid:
-    """One link's unnormalised posterior over (prior, residual share, variance), its weights integrated out."""
+    """One link's posterior mass over (prior, residual share, variance), its weights integrated out."""
 
     def __init__(self, link: Link, data: Array, precision: Array, log_volume: Array, freedom: int) -> None:
         self.link = link
@@ -157,5 +159,5 @@ class _Grid:
         deviance += (np.log(widened) + explained[:, :, None] / widened).sum(axis=-1)
         # A beta-prime prior: an orphan's variance is near 1, and a child's may be any amount smaller.
         shape = 1 / 3 if link.parents else 2
-        log_prior = shape * log_variance - (shape + 2) * np.log1p(self.variance) - betaln(shape, 2)
+        log_prior = shape * log_variance - (shape + 1.5) * np.log1p(self.variance) - betaln(shape, 1.5)
         self.log_mass = link.log_prior + log_prior + np.log(step) - deviance / 2

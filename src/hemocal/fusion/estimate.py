@@ -18,6 +18,7 @@ from hemocal.fusion.sampling import Plan
 from hemocal.fusion.structure import Graphs
 from hemocal.space import Space
 
+QUADRATURE = 2**13  # points over which a Gaussian process is averaged
 # The methods, and the further arguments that each takes.
 OPTIONS = {
     "mc": (),
@@ -172,20 +173,20 @@ def _network(ensemble: _Ensemble, space: Space, seed: int, options: dict[str, An
 def _cokriging(ensemble: _Ensemble, space: Space, seed: int) -> Estimate:
     """Recursive co-kriging: each model's process takes the one below it as its `low`."""
     points, outputs = ensemble.nested_runs(space, seed)
-    designs = space.coordinates(max(points, key=len))
-    nodes = space.coordinates(space.design(2**13, derive_seed(seed, "quadrature")))
-    few = slice(2**9)
-    at_runs = at_nodes = None
-    variance = np.zeros(outputs[0].shape[1])
+    nodes = space.design(QUADRATURE, derive_seed(seed, "quadrature"))
+    x = space.coordinates(np.vstack([max(points, key=len), nodes]))
+    few = slice(-QUADRATURE // 16, None)
+
+    values, variance = np.empty(0), np.zeros(outputs[0].shape[1])
     for y in reversed(outputs):
-        fit = fit_cokriging(designs[: len(y)], y, None if at_runs is None else at_runs[: len(y)], seed)
-        low = None if at_nodes is None else at_nodes[few]
-        if low is not None:
-            # What this level makes of an error of the size of the one below.
-            moved = fit.predict(nodes[few], low + np.sqrt(variance)) - fit.predict(nodes[few], low)
-            variance = moved.mean(axis=0) ** 2
-        variance += fit.covariance(nodes[few], low, nodes[few], low).mean(axis=(1, 2)).clip(0)
-        at_runs, at_nodes = fit.predict(designs, at_runs), fit.predict(nodes, at_nodes)
-        at_runs[: len(y)] = y
-    halves = np.reshape(at_nodes, (2, len(nodes) // 2, -1)).mean(axis=1)
+        low, low_runs, low_few = (
+            (values, values[: len(y)], values[few]) if values.size else (None, None, None)
+        )
+        fit = fit_cokriging(x[: len(y)], y, low_runs, seed)
+        values = fit.predict(x, low)
+        values[: len(y)] = y
+        if low_few is not None:  # what this level makes of an error as large as that of the level below
+            variance = np.mean(fit.predict(x[few], low_few + np.sqrt(variance)) - values[few], axis=0) ** 2
+        variance += fit.covariance(x[few], low_few, x[few], low_few).mean(axis=(1, 2)).clip(0)
+    halves = values[-QUADRATURE:].reshape(2, QUADRATURE // 2, -1).mean(axis=1)
     return _with_interval(halves.mean(axis=0), np.sqrt(variance + halves.var(axis=0)), len(outputs[0]) + 2)

@@ -9,11 +9,11 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.fusion.basis import Basis, Variables, total_order
-from hemocal.fusion.conditional import typical_spread
+from hemocal.fusion.conditional import USUAL_VARIATION, typical_spread
 from hemocal.fusion.network import Evidence, Posterior
 from hemocal.fusion.runs import Runs, Source
 from hemocal.fusion.screening import Screen
-from hemocal.fusion.structure import Graphs, Parents, Structure, parent_sets
+from hemocal.fusion.structure import Graphs, Structure, parent_sets
 from hemocal.space import Space
 
 HIGHEST_ORDER = 24
@@ -56,16 +56,16 @@ def fuse(
     """Fits the network to `sources`, the highest fidelity first.
 
     `order` asks for the full total-order basis; by default the runs choose one of a few hundred terms.
-    `edges`, as (parent, child) names, fixes the graph; by default all graphs within `max_parents` are weighed.
+    `edges`, as (parent, child) names, fixes the graph; by default all within `max_parents` are weighed.
     Without `integrate`, the best graph and hyperparameters are taken as known, which understates the error.
     """
     names = [source.name for source in sources]
     if not names or len(set(names)) < len(names):
         raise HemocalError(f"Fusion needs one model or more, each with a name of its own, not {names}.")
-    candidates = _candidates(names, max_parents, edges)
     size = _basis_size(len(space), [np.size(source.y) for source in sources], order)
     variables = Variables(space)
     runs = Runs.merge(variables, sources)
+    candidates = parent_sets(names, runs.uses, max_parents, edges)
     basis, priors = _basis_and_priors(variables, runs, size, order)
     terms = basis(runs.z)
     levels, spreads = np.nanmean(runs.y, axis=0), _spreads(runs, terms)
@@ -84,30 +84,16 @@ def fuse(
         draws += [posterior.mean[0] + deviations, posterior.mean[0] - deviations]
         residuals += [np.sum(network.residual_root()[0] ** 2)] * (2 * len(deviations))
     level = levels[0] * (np.arange(terms.shape[1]) == 0)
+    # A parent may depend on inputs that its child ignores. Dropping their terms averages over them.
+    scale = spreads[0] * ~basis.exponents[:, ~runs.uses[0]].any(axis=1)
     return Expansion(
         variables,
         basis,
-        level + spreads[0] * np.mean(means, axis=0),
-        level + spreads[0] * np.vstack(draws),
+        level + scale * np.mean(means, axis=0),
+        level + scale * np.vstack(draws),
         spreads[0] ** 2 * np.array(residuals),
         structure.graphs(names),
     )
-
-
-def _candidates(names: list[str], limit: int, edges: Sequence[tuple[str, str]] | None) -> list[list[Parents]]:
-    """The sets of parents that each model may have."""
-    if edges is None:
-        if limit < 0:
-            raise HemocalError(f"max_parents must be 0 or more, not {limit}.")
-        return [parent_sets(model, len(names), limit) for model in range(len(names))]
-    for parent, child in edges:
-        if child not in names or parent not in names[names.index(child) + 1 :]:
-            raise HemocalError(
-                f"The edge {parent} -> {child} must lead from a later to an earlier one of {names}."
-            )
-    return [
-        [tuple(sorted({names.index(parent) for parent, child in edges if child == name}))] for name in names
-    ]
 
 
 def _basis_size(inputs: int, runs: list[int], order: int | None) -> int:
@@ -124,8 +110,8 @@ def _basis_size(inputs: int, runs: list[int], order: int | None) -> int:
             else "Use fewer parameters, models or runs."
         )
         raise HemocalError(
-            f"A basis of order {order or 1} in {inputs} inputs has {size:,} terms, but {len(runs)} models with "
-            f"{sum(runs):,} runs leave room for {room:,}. {mend}"
+            f"A basis of order {order or 1} in {inputs} inputs has {size:,} terms, but {len(runs)} models "
+            f"with {sum(runs):,} runs leave room for {room:,}. {mend}"
         )
     return size if order else min(room, inputs + int(np.clip(4 * max(runs), 60, 220)))
 
@@ -168,15 +154,14 @@ def _stable_order(variables: Variables, z: Array) -> int:
 
 
 def _spreads(runs: Runs, terms: Array) -> Array:
-    """Each model's scale. One with few runs is taken to vary, for its size, as the best-known one does."""
-
-    def spread(model: int, variation: float) -> float:
-        ran = runs.of(model)
-        return typical_spread(
-            runs.y[ran, model], terms[ran, 1 : 1 + runs.z.shape[1]][:, runs.uses[model]], variation
-        )
-
+    """Each model's scale. One with few runs is taken to vary, for its size, as the best-known one does, and
+    no less than usual unless their sizes suggest the same quantity.
+    """
+    linear = terms[:, 1 : 1 + runs.z.shape[1]]
+    samples = [(runs.y[runs.of(i), i], linear[runs.of(i)][:, used]) for i, used in enumerate(runs.uses)]
+    sizes = np.sqrt(np.nanmean(runs.y**2, axis=0)).clip(1e-100)
     richest = int(np.argmin(np.isnan(runs.y).sum(axis=0)))
-    size = np.sqrt(np.nanmean(runs.y[:, richest] ** 2)) or 1.0
-    variation = spread(richest, 0.2) / size
-    return np.array([spread(model, variation) for model in range(len(runs.uses))])
+    variation = min(typical_spread(*samples[richest]) / sizes[richest], 1.0)
+    alike = (np.abs(np.log(sizes / sizes[richest])) < 0.4) & (np.ptp(samples[richest][0]) > 0)
+    guesses = np.where(alike, variation, max(variation, USUAL_VARIATION))
+    return np.array([typical_spread(*sample, guess) for sample, guess in zip(samples, guesses, strict=True)])

@@ -54,13 +54,14 @@ class Posterior:
         residual_root = network.residual_root()
         couplings, pull = [], np.zeros(network.variances.shape)
         for ran, moment in zip(evidence.groups, evidence.moments, strict=True):
-            whiten = np.linalg.inv(np.linalg.qr(residual_root[ran].T, mode="r").T)
+            whiten = np.linalg.inv(np.linalg.qr(residual_root[ran].T).R.T)
             seen = whiten @ self._reach[ran]
             couplings.append(seen.T @ seen)
             pull += seen.T @ (whiten @ moment)
         precision = (
             np.tensordot(np.array(couplings), evidence.grams, (0, 0)).swapaxes(1, 2).reshape(pull.size, -1)
         )
+        precision.flat[:: pull.size + 1] *= 1 + 1e-14  # outweighs rounding where the runs span few terms
         precision.flat[:: pull.size + 1] += 1 / network.variances.ravel().clip(1e-40)
         self._root = cholesky(precision.T, overwrite_a=True, check_finite=False)
         discrepancies = cho_solve((self._root, False), pull.ravel(), check_finite=False)

@@ -12,6 +12,8 @@ from hemocal.fusion.runs import Source
 from hemocal.fusion.structure import Graph
 from hemocal.space import Space
 
+__all__ = ["Prediction", "Source", "predict"]
+
 MOST_DRAWS = 8192
 BATCHES = 8
 WORTHWHILE_GAIN = 1.2
@@ -51,15 +53,16 @@ def predict(
     draws = as_matrix(draws, "draws", columns=len(space))
     if not len(draws):
         raise HemocalError("A prediction needs at least one draw of the parameters.")
+    sources = [*sources[:1], *(source for source in sources[1:] if len(source.y))]
     rng = np.random.default_rng(seed)
     draws = draws[np.sort(rng.permutation(len(draws))[:MOST_DRAWS])]
     expansion = fuse(space, sources, seed)
-    terms = _terms(expansion, draws, sources[0])
+    terms = _terms(expansion, draws)
     std_error = _std_error(expansion, terms)
     gain, related = 1.0, False
     if len(sources) > 1:
         alone = fuse(space, sources[:1], seed)
-        gain = _std_error(alone, _terms(alone, draws, sources[0])) / std_error
+        gain = _std_error(alone, _terms(alone, draws)) / std_error
         related = expansion.graphs.parents[sources[0].name][frozenset()] < 0.5
 
     some = rng.permutation(len(expansion.draws))[: 2**21 // len(draws)]
@@ -87,11 +90,11 @@ def predict(
     )
 
 
-def _terms(expansion: Expansion, draws: Array, source: Source) -> Array:
+def _terms(expansion: Expansion, draws: Array) -> Array:
     z = expansion.variables(draws)
     if not np.isfinite(z).all():
         raise HemocalError("Some draws lie where the priors cannot: a log prior takes positive values only.")
-    return expansion.basis(np.where(np.isnan(source.x[0]), np.nan, z))
+    return expansion.basis(z)
 
 
 def _huddle(expansion: Expansion, terms: Array) -> float:

@@ -1,6 +1,8 @@
 """The network as an emulator: each output is the child of the low-fidelity values at the same point."""
 
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,7 @@ ORDER = 10
 FOLDS = 4
 MANY_RUNS = 150  # beyond which no run sways the hyperparameters enough to flatter its own residual
 # Prior variances beside the polynomials': of the other low-fidelity outputs, and of the edge's variation.
-BLENDS = ((0.0, 0.0), (0.0, 0.1), (10.0, 0.1))
+BLENDS = ((0.0, 0.0), (0.0, 0.1), (0.0, 10.0), (10.0, 0.1))
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,16 @@ class Features:
 
     def priors(self, output: int, relevances: list[Array]) -> Array:
         """Rows of prior variances for the features, apart from the edge's."""
-        polynomial = self.basis.decaying_priors(relevances)
         if not (m := self.low_spread.size):
-            return polynomial
-        others, inputs = (np.arange(m) != output) / m, relevances[-1] / relevances[-1].sum()
-        priors = np.array([np.r_[p, a * others, b * inputs, b] for a, b in BLENDS for p in polynomial])
+            return self.basis.decaying_priors(relevances)
+        others = (np.arange(m) != output) / m
+        priors = np.array(
+            [
+                np.r_[polynomial, a * others, b * relevance / relevance.sum(), b]
+                for relevance in relevances
+                for polynomial, (a, b) in product(self.basis.decaying_priors([relevance]), BLENDS)
+            ]
+        )
         return priors / priors.sum(axis=1, keepdims=True)
 
 
@@ -84,56 +91,54 @@ class NetworkRegression:
 def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegression:
     """Regresses (n, m) `y` on (n, d) `x`, scaled to about [-1, 1], and on (n, m) `low` if there is one."""
     n, d = x.shape
-    cheap = np.empty((n, 0)) if low is None else low
     screen = Screen(uniform_quantiles(np.abs(x).max(axis=0).clip(1)))
     # The cheap model varies as the output does, and judging by it leaves the held-out residuals honest.
     relevances = [screen.relevance(x, column) for column in (y if low is None else low).T]
     basis = screen.basis(relevances, d + int(np.clip(4 * n, 40, 250)), ORDER)
-    linear = np.sqrt(3) * x
-    features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, linear) for c in cheap.T]))
+    cheap, standard = np.empty((n, 0)) if low is None else low, np.sqrt(3) * x
+    features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, standard) for c in cheap.T]))
     design, rng = features(x, low), np.random.default_rng(seed)
     folds = np.array_split(rng.permutation(n), min(n, FOLDS)) if 1 < n <= MANY_RUNS else []
 
-    def fit_output(j: int) -> tuple[Array, ...]:
-        columns, own, spread = design[j % len(design)], features.own(j), typical_spread(y[:, j], linear)
-        target = (y[:, j] - y[:, j].mean()) / spread
-        links = links_to((0,), 0.0, features.low_spread[[j]] / spread) if own else [Link()]
-
-        def fit_without(fold: Array) -> tuple[Array, ...]:
-            seen = np.delete(np.arange(n), fold)
-            relevance = screen.relevance(x[seen], target[seen]) if fold.size and not own else relevances[j]
-            priors = features.priors(j, [relevance] if d == 1 or n > MANY_RUNS else [np.ones(d), relevance])
-            posterior = Conditional(columns[seen], priors, columns[seen][:, own], target[seen], links)
-            return _regress(columns, target, own, posterior.draw(32, rng))
-
-        coefficients, prior, learned, residual, held_out = fit_without(np.empty(0, dtype=int))
-        for fold in folds:
-            held_out[fold] = fit_without(fold)[-1][fold]
-        return (
-            spread * coefficients,
-            spread**2 * prior,
-            spread * learned,
-            spread**2 * residual,
-            spread * held_out,
+    def fit(output: int, hidden: Array | list[int]) -> _Fit:
+        """To all runs, with hyperparameters that have not seen the `hidden` ones."""
+        columns, own, seen = (
+            design[output % len(design)],
+            features.own(output),
+            np.delete(np.arange(n), hidden),
         )
+        centred, spread = y[:, output] - y[:, output].mean(), typical_spread(y[:, output], standard)
+        relevance = (
+            screen.relevance(x[seen], centred[seen]) if len(hidden) and not own else relevances[output]
+        )
+        priors = features.priors(output, [relevance] if d == 1 or n > MANY_RUNS else [np.ones(d), relevance])
+        links = links_to((0,), 0.0, features.low_spread[[output]] / spread) if own else [Link()]
+        posterior = Conditional(columns[seen], priors, columns[seen][:, own], centred[seen] / spread, links)
+        return _regress(columns, centred, spread, own, posterior.draw(32, rng))
 
-    coefficients, prior, learned, residual, held_out = map(
-        np.array, zip(*map(fit_output, range(y.shape[1])), strict=True)
-    )
-    held_out = held_out.T if n > 1 else y - (0 if low is None else low)
-    return NetworkRegression(
-        features, design.mean(axis=1), y.mean(axis=0), coefficients, prior, learned, residual, held_out
-    )
+    fits = [fit(output, []) for output in range(y.shape[1])]
+    for (output, full), fold in product(enumerate(fits), folds):
+        full.held_out[fold] = fit(output, fold).held_out[fold]
+    stacked = _Fit(*map(np.array, zip(*fits, strict=True)))
+    held_out = stacked.held_out.T if n > 1 else y - (0 if low is None else low)
+    return NetworkRegression(features, design.mean(axis=1), y.mean(axis=0), *stacked[:-1], held_out)
 
 
-def _regress(columns: Array, y: Array, own: list[int], draws: list[Hyperparameters]) -> tuple[Array, ...]:
-    """The best linear predictor under the draws: its coefficients, the prior, what the runs take off that,
-    the residual variance and the leave-one-out residuals. `y` has mean zero.
-    """
-    n = len(y)
-    prior, residual = np.mean([h.variances for h in draws], axis=0), np.mean([h.residual for h in draws])
-    start, weights = np.zeros(len(prior)), np.array([h.weights for h in draws])
+class _Fit(NamedTuple):
+    coefficients: Array
+    prior: Array
+    learned: Array
+    residual: Array
+    held_out: Array
+
+
+def _regress(columns: Array, y: Array, spread: float, own: list[int], draws: list[Hyperparameters]) -> _Fit:
+    """The best linear predictor of `y`, whose mean is zero, under `draws` that are in units of `spread`."""
+    n, weights = len(y), spread * np.array([draw.weights for draw in draws])
+    prior = spread**2 * np.mean([draw.variances for draw in draws], axis=0)
+    residual = spread**2 * np.array([draw.residual for draw in draws]).mean()
     # The draws have seen the runs already, so the edge keeps only one run's worth of their precision.
+    start = np.zeros(len(prior))
     start[own], prior[own] = weights.mean(axis=0), n * weights.var(axis=0)
     rest = y - (columns - columns.mean(axis=0)) @ start
 
@@ -145,10 +150,5 @@ def _regress(columns: Array, y: Array, own: list[int], draws: list[Hyperparamete
     if len(s) < n - 1:  # the runs have directions that no feature reaches
         pull += (rest - u @ (rest @ u)) / residual
         precision += (1 - 1 / n - (u**2).sum(axis=1)) / residual
-    return (
-        start + (rest @ u / np.sqrt(total)) @ learned,
-        prior,
-        learned,
-        residual,
-        pull / precision.clip(1e-300),
-    )
+    coefficients = start + (rest @ u / np.sqrt(total)) @ learned
+    return _Fit(coefficients, prior, learned, residual, pull / precision.clip(1e-300))

@@ -71,7 +71,7 @@ def _checked(variables: Variables, source: Source) -> tuple[Array, Array, Array]
     z = variables(x)
     for run, column in np.argwhere(used & ~np.isfinite(z))[:1]:
         raise HemocalError(
-            f"Run {run} of '{source.name}' has {names[column]} = {x[run, column]}, which its prior cannot take. "
-            "Give an input a value in every run, or in none if the model does not use it."
+            f"Run {run} of '{source.name}' has {names[column]} = {x[run, column]}, which its prior cannot "
+            "take. Give an input a value in every run, or in none if the model does not use it."
         )
     return z, y, used

@@ -2,8 +2,8 @@
 
     estimate = sum over models i and points k of weight[i] * plan[i, k] * y[i, k]
 
-The first model's weight is 1 and its row of the plan sums to 1. The other rows sum to 0, or their model's mean
-is known, so any weights that are independent of the runs they multiply leave the estimate unbiased.
+The first model's weight is 1 and its row of the plan sums to 1. The other rows sum to 0, or their model's
+mean is known, so any weights that are independent of the runs they multiply leave the estimate unbiased.
 """
 
 from collections.abc import Sequence

@@ -12,15 +12,32 @@ import numpy as np
 from scipy.special import softmax
 
 from hemocal.arrays import Array
+from hemocal.errors import HemocalError
 from hemocal.fusion.conditional import Conditional, Hyperparameters, links_to
 from hemocal.fusion.network import Network
 
 Parents = tuple[int, ...]
 
 
-def parent_sets(model: int, models: int, limit: int) -> list[Parents]:
-    """Every set of at most `limit` models that come after this one."""
-    return [chosen for size in range(limit + 1) for chosen in combinations(range(model + 1, models), size)]
+def parent_sets(
+    names: list[str], uses: Array, limit: int, edges: Sequence[tuple[str, str]] | None
+) -> list[list[Parents]]:
+    """The sets of parents that each model may have: the one that `edges` gives, or all within `limit`."""
+    # Through a parent with further inputs, a model would hand its children terms that it does not have.
+    within = ~(~uses @ uses.T)
+    within[0] = uses @ uses[0]
+    possible = [np.flatnonzero(row).tolist() for row in np.triu(within, 1)]
+    if edges is None:
+        if limit < 0:
+            raise HemocalError(f"max_parents must be 0 or more, not {limit}.")
+        return [[chosen for size in range(limit + 1) for chosen in combinations(p, size)] for p in possible]
+    allowed = {(names[parent], child) for child, ps in zip(names, possible, strict=True) for parent in ps}
+    if refused := (wanted := set(map(tuple, edges))) - allowed:
+        raise HemocalError(
+            f"The edges {sorted(refused)} are not possible. Each must lead from a later to an earlier one of "
+            f"{names}, and only the first may lack an input of its parent."
+        )
+    return [[tuple(i for i, parent in enumerate(names) if (parent, child) in wanted)] for child in names]
 
 
 class Structure:
@@ -80,7 +97,10 @@ class Structure:
     def _network(self, nodes: Sequence[Hyperparameters]) -> Network:
         edges = np.array([node.weights for node in nodes])
         variances = np.array([np.r_[np.inf, node.variances] for node in nodes])
-        return Network(edges, edges * self._paired, variances, np.array([node.residual for node in nodes]))
+        # A child pinned far more tightly than a parent on other points would leave no digits for the parent.
+        floor = 1e-9 * np.sum((edges * ~self._paired) ** 2, axis=1)
+        residuals = np.maximum([node.residual for node in nodes], floor)
+        return Network(edges, edges * self._paired, variances, residuals)
 
 
 @dataclass(frozen=True)

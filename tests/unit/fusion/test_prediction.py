@@ -1,0 +1,77 @@
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from hemocal import HemocalError
+from hemocal.fusion.prediction import Source, predict
+from hemocal.space import Space
+
+SPACE = Space({"a": stats.norm(0, 1), "b": stats.norm(0, 1)})
+DRAWS, X = SPACE.design(4096, 1), SPACE.design(60, 2)
+
+
+def flow(x):
+    return 50 + 3 * x[:, 0] + 4 * x[:, 1]
+
+
+def stress(x):
+    return 900 - 20 * flow(x) + x[:, 0]
+
+
+def source(function, runs):
+    return Source(function.__name__, X[:runs], function(X[:runs]))
+
+
+def test_a_single_model_is_summarised():
+    result = predict(SPACE, [source(flow, 60)], DRAWS, threshold=55)
+    assert [result.mean, result.spread] == pytest.approx([50, 5], abs=0.02)
+    assert result.interval == pytest.approx(stats.norm(50, 5).interval(0.9), abs=0.1)
+    assert result.probability == pytest.approx(stats.norm.sf(1), abs=0.005)
+    assert result.first_order == pytest.approx({"a": 9 / 25, "b": 16 / 25}, abs=1e-3)
+    assert (result.edges, result.gain, result.helped) == ((), 1, False)
+    assert json.loads(json.dumps(asdict(result)))["graphs"] == [
+        {"edges": [], "probability": pytest.approx(1)}
+    ]
+
+
+def test_a_different_quantity_helps_under_a_posterior():
+    posterior = [1, -0.5] + 0.3 * DRAWS
+    result = predict(SPACE, [source(stress, 4), source(flow, 60)], posterior)
+    assert result.helped
+    assert result.edges == (("flow", "stress"),)
+    assert abs(result.mean - stress(posterior).mean()) < 2 * result.std_error < 0.3 * result.spread
+
+
+def test_noise_does_not_help():
+    noise = Source("noise", X, np.random.default_rng(0).normal(size=len(X)))
+    result = predict(SPACE, [source(stress, 8), noise, Source("unrun", X[:0], np.empty(0))], DRAWS)
+    assert (result.edges, result.helped) == ((), False)
+
+
+@pytest.mark.parametrize("runs", [1, 2, 3])
+def test_few_runs_give_an_interval_that_is_wide_enough(runs):
+    def pressure(x):
+        return 100 + 8 * x[:, 0] - 5 * x[:, 1]
+
+    lower, upper = predict(SPACE, [source(pressure, runs), source(flow, 60)], DRAWS).interval
+    assert np.mean((lower < pressure(DRAWS)) & (pressure(DRAWS) < upper)) > 0.8
+
+
+def test_a_steady_cheap_quantity_does_not_make_one_run_look_certain():
+    steady = Source("steady", X, 1e4 + X[:, 0])
+    assert predict(SPACE, [source(flow, 1), steady], DRAWS).std_error > 5
+
+
+def test_what_the_basis_misses_does_not_average_out_at_one_point():
+    x = SPACE.design(1000, 0)
+    rough = [Source("rough", x, np.sin(1e4 * x[:, 0]))]
+    assert predict(SPACE, rough, DRAWS).std_error < 0.05
+    assert predict(SPACE, rough, 1e-6 * DRAWS + 0.5).std_error == pytest.approx(np.sqrt(0.5), rel=0.1)
+
+
+def test_draws_of_the_wrong_width_are_refused():
+    with pytest.raises(HemocalError, match="draws must have shape"):
+        predict(SPACE, [source(flow, 5)], np.zeros((10, 3)))

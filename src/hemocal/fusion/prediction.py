@@ -54,6 +54,8 @@ def predict(
     if not len(draws):
         raise HemocalError("A prediction needs at least one draw of the parameters.")
     sources = [*sources[:1], *(source for source in sources[1:] if len(source.y))]
+    if sources and len(sources[0].y) > 2 and not np.ptp(sources[0].y):
+        sources = sources[:1]  # an edge of weight zero would "explain" a constant
     rng = np.random.default_rng(seed)
     draws = draws[np.sort(rng.permutation(len(draws))[:MOST_DRAWS])]
     expansion = fuse(space, sources, seed)

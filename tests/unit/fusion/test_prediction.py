@@ -72,6 +72,14 @@ def test_what_the_basis_misses_does_not_average_out_at_one_point():
     assert predict(SPACE, rough, 1e-6 * DRAWS + 0.5).std_error == pytest.approx(np.sqrt(0.5), rel=0.1)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0.0, 7.0])
+def test_a_constant_quantity(value):
+    result = predict(SPACE, [Source("constant", X[:9], np.full(9, value)), source(flow, 60)], DRAWS)
+    assert result.interval == pytest.approx((value, value), abs=1e-6)
+    assert not result.helped
+
+
 def test_draws_of_the_wrong_width_are_refused():
     with pytest.raises(HemocalError, match="draws must have shape"):
         predict(SPACE, [source(flow, 5)], np.zeros((10, 3)))

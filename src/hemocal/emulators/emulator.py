@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array, as_matrix
-from hemocal.emulators.methods import find_method
+from hemocal.emulators.methods import check_count, find_method
 from hemocal.emulators.scaling import Scaling
 from hemocal.emulators.validation import Regression, Validated, error_correlation, relative_errors, score
 from hemocal.errors import HemocalError
@@ -113,6 +113,7 @@ def fit_emulator(
     row = find_method(method, has_low=low is not None)
     if row.base == "high":
         raise HemocalError("Method 'A' calls the high-fidelity model itself, so it has no emulator to fit.")
+    check_count("seed", seed, least=0)
     x = as_matrix(x, "x", columns=None if space is None else len(space))
     y = as_matrix(y, "y", rows=len(x))
     if not (x.size and y.size):

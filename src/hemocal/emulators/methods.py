@@ -4,6 +4,7 @@ The workflow reads this table while it plans, so nothing here imports NumPy.
 """
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal
 
 from hemocal.errors import HemocalError, suggest
@@ -16,7 +17,7 @@ class Method:
     correction: Literal["dense", "neuram", "network", "cokriging", "refit", "best"] | None
     """The regression that learns from the high-fidelity runs."""
     noise: Literal["gaussian", "flow", "carried"]
-    """The measurement noise alone, a flow fitted to it and the emulator's error, or their sum at each point."""
+    """Measurement noise alone, a flow fitted to it plus the emulator's error, or their sum at each x."""
     emulator: str | None
     """The method whose fitted emulator this one uses."""
 
@@ -55,3 +56,8 @@ def find_method(name: str, has_low: bool) -> Method:
             f"Method '{name}' needs a low-fidelity model. Pass `low`, or use 'auto', 'B' or 'D'."
         )
     return method
+
+
+def check_count(name: str, value: int, least: int) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise HemocalError(f"{name} must be a whole number, at least {least}, not {value!r}.")

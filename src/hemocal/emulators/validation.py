@@ -1,6 +1,7 @@
 """What held-out residuals say about a regression: its score, and the size and correlation of its error."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,15 +36,20 @@ class Validated:
         return self.network.predict(x) + (low if self.adds_low else 0)
 
     def variance(self, x: Array, low: Any) -> Array:
-        return self._amplitude * (self.guide.variance(x, low) if self.guide else np.ones((len(x), 1)))
+        share, rest = self._split
+        return rest + (share * self.guide.variance(x, low) if self.guide else np.zeros((len(x), 1)))
 
     def covariance(self, x_a: Array, low_a: Any, x_b: Array, low_b: Any) -> Array:
-        shape = self.guide.covariance(x_a, low_a, x_b, low_b) if self.guide else cdist(x_a, x_b) == 0
-        return self._amplitude[:, None, None] * shape
+        share, rest = self._split[..., None, None]
+        guided = self.guide.covariance(x_a, low_a, x_b, low_b) if self.guide else 0
+        return share * guided + rest * (cdist(x_a, x_b) == 0)
 
-    @property
-    def _amplitude(self) -> Array:
-        return _mean_square(self.held_out) / (_mean_square(self.guide.held_out) if self.guide else 1)
+    @cached_property
+    def _split(self) -> Array:
+        """(2, m): the share of the guide's error that the network has, and its variance beyond that."""
+        own = _mean_square(self.held_out)
+        guide = _mean_square(self.guide.held_out) if self.guide else 0
+        return np.array([own / np.maximum(own, guide), np.maximum(own - guide, 0)])
 
 
 def relative_errors(residuals: Array, y: Array) -> Array:

@@ -15,7 +15,8 @@ from hemocal.arrays import Array
 from hemocal.fusion.kernel import Kernel
 
 FOLDS = 5
-MOST_RUNS = 256  # that set the hyperparameters and the shape of the variance; the mean uses every run
+MOST_RUNS = 256  # that set the hyperparameters and the shape of the variance
+MOST_IN_MEAN = 2500  # the cost grows with their cube; any others only test the fit
 BLOCK = 2**16  # matrix entries handled at once, to stay in the processor's cache
 
 
@@ -49,7 +50,7 @@ class Units:
 
 
 def _size(values: Array, level: Array) -> Array:
-    """How much each column varies. One run cannot show that, so `level` stands in, and fades as runs arrive."""
+    """How much each column varies. One run cannot show that, so `level` stands in until more arrive."""
     level = np.where(level.any(axis=0), level.mean(axis=0), 1.0)
     variance = values.var(axis=0, ddof=1) if len(values) > 1 else 0.0
     return np.sqrt(variance + (level * max(0.25 ** (len(values) - 1), 1e-9)) ** 2)
@@ -72,13 +73,12 @@ class Cokriging:
 
     def predict(self, x: Array, low: Array | None = None) -> Array:
         features = self.units.features(x, low)
-        blocks = np.array_split(features, 1 + len(x) * self.coefficients.size // BLOCK // 16)
-        fitted = [np.einsum("man,mn->am", self.kernel(b, self.features), self.coefficients) for b in blocks]
-        return self.units.offset(low) + self.units.size * np.vstack(fitted)
+        fitted = _mean(self.kernel, features, self.features, self.coefficients)
+        return self.units.offset(low) + self.units.size * fitted.T
 
     def variance(self, x: Array, low: Array | None = None) -> Array:
         features = self.units.features(x, low)
-        blocks = np.array_split(features, 1 + len(x) * self.coefficients.size // BLOCK // 16)
+        blocks = _blocks(features, self.coefficients[:, :MOST_RUNS].size)
         explained = np.hstack([np.square(self._project(block)).sum(axis=2) for block in blocks])
         return self.amplitude * np.maximum(self.kernel.variance(features) - explained, 0).T
 
@@ -111,17 +111,21 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
     fits = [_fit_outputs(features, targets[group], relevance[group]) for group in groups]
     weights, coefficients, residuals, surprise = map(np.concatenate, zip(*fits, strict=True))
     held_out = units.size * residuals.T[np.argsort(order)] if runs > 1 else y - (0 if low is None else low)
-    # The posterior mean of the variance's scale, with two degrees of freedom in its prior.
-    inflation = (2 + surprise) / max(runs - 1, 1)
-    return Cokriging(units, Kernel(weights), features, coefficients, inflation * units.size**2, held_out)
+    # The mean surprise, with a margin for its own error that keeps 90% intervals near 90% with few runs.
+    amplitude = (2 + surprise) / (runs - 1.5 if runs > 1 else 1) * units.size**2
+    return Cokriging(units, Kernel(weights), features[:MOST_IN_MEAN], coefficients, amplitude, held_out)
 
 
 def _fit_outputs(features: Array, targets: Array, relevance: Array) -> tuple[Array, Array, Array, Array]:
     """Kernel weights, coefficients, held-out residuals, and the sum of their squares over their variances."""
     runs = len(features)
     kernel = Kernel.fit(features[:MOST_RUNS], targets[:, :MOST_RUNS], relevance)
-    coefficients, residuals, variances = _leave_one_out(kernel, features, targets)
+    used, spare = np.split(features, [MOST_IN_MEAN])
+    coefficients, residuals, variances = _leave_one_out(kernel, used, targets[:, :MOST_IN_MEAN])
     if runs > MOST_RUNS:
+        residuals = np.hstack(
+            [residuals, targets[:, MOST_IN_MEAN:] - _mean(kernel, spare, used, coefficients)]
+        )
         variances = _leave_one_out(kernel, features[:MOST_RUNS], targets[:, :MOST_RUNS])[2]
         surprise = np.mean(residuals**2, axis=1) / variances.mean(axis=1) * runs
         return kernel.weights, coefficients, residuals, surprise
@@ -138,3 +142,14 @@ def _leave_one_out(kernel: Kernel, features: Array, targets: Array) -> tuple[Arr
     coefficients = (whitener.mT @ (whitener @ targets[:, :, None]))[:, :, 0]
     variances = 1 / np.square(whitener).sum(axis=1)
     return coefficients, coefficients * variances, variances
+
+
+def _mean(kernel: Kernel, features: Array, runs: Array, coefficients: Array) -> Array:
+    blocks = _blocks(features, coefficients.size)
+    return np.hstack([np.einsum("man,mn->ma", kernel(block, runs), coefficients) for block in blocks])
+
+
+def _blocks(features: Array, entries_per_row: int) -> list[Array]:
+    """Never so few rows that setting up the kernel outweighs evaluating it."""
+    rows = max(BLOCK // entries_per_row, 64)
+    return np.split(features, np.arange(rows, len(features), rows))

@@ -21,7 +21,7 @@ class Kernel:
     """
 
     weights: Array
-    """(m, 2 p + 3): the variances of p slopes, p inverse squared lengths, and the last three parts' variances."""
+    """(m, 2 p + 3): p variances of slopes, p inverse squared lengths, and the other parts' variances."""
 
     @classmethod
     def fit(cls, features: Array, targets: Array, relevance: Array) -> "Kernel":
@@ -118,7 +118,7 @@ def _hyperprior(relevance: Array, runs: int) -> tuple[Array, Array]:
     grows with the runs, because some feature always explains a handful of them by chance.
     """
     outputs, count = relevance.shape
-    centre = np.log(np.column_stack([relevance, relevance, np.tile([0.3, 0.03, 1e-4], (outputs, 1))]))
+    centre = np.log(np.column_stack([0.3 * relevance, relevance, np.tile([0.3, 0.1, 1e-4], (outputs, 1))]))
     slopes, metric, variances = np.repeat(np.eye(3), [count, count, 3], axis=1)
     by_group = np.array([2 * slopes, 1.5 * metric, 3 * variances, 2 * (slopes + variances)])
     each_slope, each_length, each_variance = np.split(np.eye(2 * count + 3), [count, 2 * count])

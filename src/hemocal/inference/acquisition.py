@@ -16,7 +16,7 @@ from hemocal.inference.likelihood import Likelihood
 from hemocal.settings.sampler import Sampler
 
 TOLERANCE = 0.01
-"""Rounds stop at this expected Hellinger distance, which is as far as any more runs would move the posterior."""
+"""Rounds stop at this expected Hellinger distance, which is as far as more runs could move the posterior."""
 POINTS = 384  # posterior samples that stand for the posterior, and from which runs are picked
 MOST_COVARIANCES = 4_000_000  # with many outputs, this limits the points
 HORIZON = 32

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array, Model, derive_seed, evaluate
 from hemocal.emulators.emulator import fit_emulator
-from hemocal.emulators.methods import find_method
+from hemocal.emulators.methods import check_count, find_method
 from hemocal.errors import HemocalError
 from hemocal.inference.acquisition import ROUGH, TOLERANCE, Outlook, look_ahead
 from hemocal.inference.likelihood import Likelihood, fit_noise
@@ -59,6 +59,8 @@ def calibrate(
     space = Space(priors)
     max_runs = runs if max_runs is None else max_runs
     _check_arguments(high, low, method, runs, max_runs, seed)
+    if not 0 <= tolerance < 1:
+        raise HemocalError(f"tolerance must be a Hellinger distance, from 0 to below 1, not {tolerance}.")
     row = find_method("low" if high is None else method, has_low=low is not None)
     measurements = Measurements.of(observed, std)
     high, low = _checked(high, "`high`", measurements), _checked(low, "`low`", measurements)
@@ -110,10 +112,9 @@ def _check_arguments(high: Any, low: Any, method: str, runs: int, max_runs: int,
             raise HemocalError(f"`{name}` must be a function from an (n, d) array to an (n, m) array.")
     if high is None and (low is None or method not in ("auto", "low")):
         raise HemocalError(f"Method {method!r} needs `high`. Without it, pass `low` and leave `method` out.")
-    fewest = 0 if high is None or method in ("A", "low") else 1
-    for name, value, least in ("runs", runs, fewest), ("max_runs", max_runs, runs), ("seed", seed, 0):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise HemocalError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    check_count("runs", runs, least=0 if high is None or method in ("A", "low") else 1)
+    check_count("max_runs", max_runs, least=runs)
+    check_count("seed", seed, least=0)
 
 
 def _checked(model: Model | None, name: str, measurements: Measurements) -> Model | None:

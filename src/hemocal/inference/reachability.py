@@ -1,6 +1,6 @@
 """Whether any parameters in the prior meet the targets, one by one and together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +52,8 @@ class Fit:
             return [
                 f"No parameters in the prior meet '{names[j]}': the nearest value is "
                 f"{self.nearest_value[j]:.4g}, {abs(self.nearest[j]):.1f} standard deviations too "
-                f"{'high' if self.nearest[j] > 0 else 'low'}. Widen the priors, or check the target and its units."
+                f"{'high' if self.nearest[j] > 0 else 'low'}. "
+                "Widen the priors, or check the target and its units."
                 for j in np.flatnonzero(self.unreachable)
             ]
         strained = np.flatnonzero(np.abs(self.together) > 0.5 * np.nanmax(np.abs(self.together)))
@@ -71,29 +72,33 @@ def check_fit(likelihood: Likelihood, space: Space, best: Array, seed: int = 0) 
     if not missed.size:
         return Fit(misfit, nearest, value, together)
 
-    bounds = space.values(np.outer([0, TAIL, 1 - TAIL, 1], np.ones(len(space))))
-    lower, upper = np.where(np.isfinite(bounds[[0, 3]]).all(axis=0), bounds[[0, 3]], bounds[[1, 2]])
-    starts = np.vstack([best, space.values(np.random.default_rng(seed).random((PRIOR_POINTS, len(space))))])
-    at_starts = likelihood.misfit(starts.clip(lower, upper))
+    ends = space.values(np.outer([0, 1, TAIL, 1 - TAIL], np.ones(len(space))))
+    bounds = np.where(np.isfinite(ends[:2]).all(axis=0), ends[:2], ends[2:])
+    draws = space.values(np.random.default_rng(seed).random((PRIOR_POINTS, len(space))))
+    starts = np.vstack([best, draws]).clip(*bounds)
+    at_starts = likelihood.misfit(starts)
 
-    def search(distance: Callable[[Array], Array]) -> Array:
+    def search(targets: Array) -> Array:
         def objective(x: Array) -> Array:
-            return -np.nan_to_num(distance(likelihood.misfit(x.clip(lower, upper))) ** 2, nan=np.inf) / 2
+            return -(_worst(likelihood.misfit(x.clip(*bounds))[:, targets]) ** 2) / 2
 
-        closest = np.argsort(distance(at_starts))[: 2 * len(space)]
-        start = starts[closest[0]]
-        if distance(at_starts)[closest[0]] > LIMIT:
-            start = maximise(objective, space, starts[closest], pull=0)
-        return start.clip(lower, upper)
+        distances = _worst(at_starts[:, targets])
+        closest = starts[np.argsort(distances)[: 2 * len(space)]]
+        if distances.min() <= LIMIT:
+            return closest[0]
+        return maximise(objective, space, closest, pull=0).clip(*bounds)
 
     for j in missed:
-        x = search(lambda misfits, j=j: np.abs(misfits[:, j]))  # type: ignore[misc]
+        x = search(np.array([j]))
         nearest[j], value[j] = likelihood.misfit(x)[0, j], likelihood.predict(x)[0, j]
     if np.nanmax(np.abs(nearest)) <= LIMIT and np.nanmax(np.abs(misfit)) > _joint_limit(misfit):
-        # A high norm stands for the worst misfit, and is smooth.
-        x = search(lambda misfits: np.linalg.norm(misfits[:, likelihood.measurements.seen], 16, axis=1))
-        together = likelihood.misfit(x)[0]
+        together = likelihood.misfit(search(likelihood.measurements.seen))[0]
     return Fit(misfit, nearest, value, together)
+
+
+def _worst(misfits: Array) -> Array:
+    """(n,) a smooth stand-in for each row's largest misfit, infinite where the model has no answer."""
+    return np.nan_to_num(np.linalg.norm(misfits, 16, axis=1), nan=np.inf, posinf=np.inf)
 
 
 def _joint_limit(misfit: Array) -> float:

@@ -138,12 +138,15 @@ class Case:
         """Clean texts of the inflow and the coupled model, by file name. `root` is pointed at them."""
         equation = xml.child(root, "Add_equation")
         inlet = conditions.by_face(root, equation)[self.inlet]
-        xml.assign(inlet, Temporal_values_file_path=INFLOW_FILE)
-        xml.remove(inlet, "Fourier_coefficients_file_path")
-        if coupling is None:
-            return {INFLOW_FILE: self.flow.text()}
-        xml.assign(xml.child(equation, INTERFACE), Configuration_file=COUPLING_FILE)
-        return {INFLOW_FILE: self.flow.text(), COUPLING_FILE: json.dumps(coupling.config, indent=1) + "\n"}
+        texts = {}
+        if xml.choice(inlet, "Time_dependence") == "Unsteady":
+            xml.assign(inlet, Temporal_values_file_path=INFLOW_FILE)
+            xml.remove(inlet, "Fourier_coefficients_file_path")
+            texts[INFLOW_FILE] = self.flow.text()
+        if coupling:
+            xml.assign(xml.child(equation, INTERFACE), Configuration_file=COUPLING_FILE)
+            texts[COUPLING_FILE] = json.dumps(coupling.config, indent=1) + "\n"
+        return texts
 
     def _find_files(self) -> tuple[Path, ...]:
         for mesh in self.root.findall("Add_mesh"):

@@ -19,6 +19,9 @@ RCR_TAGS = {
     "Rd": "Distal_resistance",
     "Pd": "Distal_pressure",
 }
+STEADY_PERIOD = 1.0
+"""What counts as a cycle of a steady flow, in seconds, as in svZeroDSolver."""
+_FLOW_READERS = {"Temporal_values_file_path": read_flow, "Fourier_coefficients_file_path": read_fourier}
 
 
 def by_face(root: Element, equation: Element) -> dict[str, Element]:
@@ -72,31 +75,41 @@ def outlets_and_walls(
 
 def read_inflow(condition: Element, folder: Path, rigid: bool) -> Flow:
     name = f"The inlet '{condition.get('name')}'"
-    readers = {"Temporal_values_file_path": read_flow, "Fourier_coefficients_file_path": read_fourier}
-    tag = next((tag for tag in readers if xml.word(condition, tag)), None)
-    if tag is None or _dependence(condition) != "Unsteady" or xml.flag(condition, "Ramp_function"):
+    has_file = any(xml.word(condition, tag) for tag in _FLOW_READERS)
+    periodic = _dependence(condition) == "Unsteady" and has_file and not xml.flag(condition, "Ramp_function")
+    if not periodic and _dependence(condition) != "Steady":
         raise HemocalError(
-            f"{name} needs Time_dependence Unsteady and a periodic flow in <Temporal_values_file_path>. "
-            "For a steady flow, give that file two rows with the same value."
+            f"{name} needs a steady <Value>, or Time_dependence Unsteady with one period of flow in "
+            "<Temporal_values_file_path>."
         )
     if not xml.flag(condition, "Impose_flux"):
         raise HemocalError(f"{name} needs <Impose_flux> true, or the solver takes its flow for a velocity.")
     flat = xml.choice(condition, "Profile", "Flat") == "Flat"
     if rigid and flat and not xml.flag(condition, "Zero_out_perimeter", default=True):
         raise HemocalError(f"{name} needs <Zero_out_perimeter> true, or the wall takes part of its flow.")
-    path = xml.locate(xml.child(condition, tag), folder)
-    flow = readers[tag](path)
+    flow, origin = _read_flow(condition, folder)
     if flow.mean >= 0:
         raise HemocalError(
-            f"The inflow in {path} has the wrong sign: its mean is {flow.mean:.4g} mL/s, which would leave "
+            f"The inflow in {origin} has the wrong sign: its mean is {flow.mean:.4g} mL/s, which would leave "
             "through the inlet. The 3D solver takes inflow as negative. Negate the flows."
         )
     if abs(flow.flows[-1] - flow.flows[0]) > 0.1 * np.abs(flow.flows).max():
         raise HemocalError(
-            f"The inflow in {path} starts at {flow.flows[0]:g} and ends at {flow.flows[-1]:g} mL/s, so it "
+            f"The inflow in {origin} starts at {flow.flows[0]:g} and ends at {flow.flows[-1]:g} mL/s, so it "
             "would jump at every beat. Give one whole period, ending as it starts."
         )
     return flow
+
+
+def _read_flow(condition: Element, folder: Path) -> tuple[Flow, str]:
+    """The flow, and where it is written."""
+    if _dependence(condition) == "Steady":
+        return Flow(
+            np.array([0, STEADY_PERIOD]), np.full(2, float(xml.word(condition, "Value"))), 1
+        ), "<Value>"
+    tag = next(tag for tag in _FLOW_READERS if xml.word(condition, tag))
+    path = xml.locate(xml.child(condition, tag), folder)
+    return _FLOW_READERS[tag](path), str(path)
 
 
 def read_outlet(condition: Element) -> Block:

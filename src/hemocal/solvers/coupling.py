@@ -59,7 +59,7 @@ class Coupling:
     def variables(self, face: str, state: Array, flow: float) -> dict[str, float]:
         """An outlet's variables as svZeroDSolver names them, from the pressures across its capacitors."""
         (block, name), (kind, values) = self.links[face], self.blocks[face]
-        proximal = values.get("Rp", values.get("Ra1", 0))
+        proximal = values.get("Rp") or values.get("Ra1") or 0
         variables = {f"flow:{block}:{name}": flow, f"pressure:{block}:{name}": state[0] + proximal * flow}
         if kind == "RCR":
             variables[f"pressure_c:{name}"] = state[0]

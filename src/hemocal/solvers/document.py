@@ -114,7 +114,10 @@ def locate(element: Element, folder: Path) -> Path:
 
 
 def _parse(path: Path, folder: Path, depth: int) -> Element:
-    text = read_text(path)
+    # The solver allows rules of dashes in comments, and XML does not.
+    text = re.sub(
+        r"(?s)(?<=<!--).*?(?=-->)", lambda comment: re.sub(r"-(?=-|$)", "=", comment[0]), read_text(path)
+    )
     parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
     try:
         root = ElementTree.fromstring(text.lstrip(), parser)

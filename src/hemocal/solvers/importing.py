@@ -118,8 +118,8 @@ def _accept(
         )
     if distance and distance > options.tolerance:
         raise BadRunError(
-            f"it is not periodic: about {distance:.2g} mmHg of transient is left. Run it for longer, or raise "
-            "simulation.tolerance."
+            f"it is not periodic: about {distance:.2g} mmHg of transient is left. Run it for longer, or "
+            "raise simulation.tolerance."
         )
     check_outlet_values(cycles.final(cycles.pressure), cycles.final(cycles.flow), case)
     return cycles, distance

@@ -114,13 +114,14 @@ def _read_rows(path: Path) -> dict[int, list[float]]:
     rows: dict[int, list[float]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         line = line.partition("#")[0].replace('"', "").replace("\N{MINUS SIGN}", "-").strip(" \t;,")
-        if not line or (not rows and not re.match(r"[+\-.\d]", line)):
-            continue
         cells = re.split(r"[\s;]+", line)
         # A comma separates cells unless something else does; then it is a decimal comma.
         if len(cells) == 1 or re.search(r",\s|\s,", line):
             cells = re.split(r"[\s,]+", line)
         values = [parse_number(cell.replace(",", ".")) for cell in cells]
+        is_title = not rows and values[0] is None and (values[-1] is None or len(values) > 2)
+        if not line or is_title:
+            continue
         if None in values:
             raise HemocalError(f"{path}, line {number}: '{cells[values.index(None)]:.40}' is not a number.")
         rows[number] = [value for value in values if value is not None]

@@ -91,7 +91,7 @@ def _triangles(face: pyvista.DataSet, path: Path) -> Array:
     for name, arrays in zip(_IDS, (face.point_data, face.cell_data), strict=True):
         if name not in arrays or arrays[name].dtype != np.int32:
             raise HemocalError(f"{path} needs an Int32 array '{name}'. Export the mesh from SimVascular.")
-    return np.asarray(face.point_data[_IDS[0]])[face.regular_faces] - 1
+    return np.asarray(face.point_data[_IDS[0]]).take(np.asarray(face.regular_faces, np.intp)) - 1
 
 
 def _read_face(path: Path, points: Array, tetrahedra: Array) -> Array:

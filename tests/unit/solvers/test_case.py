@@ -112,7 +112,7 @@ def test_a_request_ignores_order_and_last_bits():
 def test_the_key_ignores_how_a_case_is_saved_and_what_is_not_physics(tmp_path, demo, cache):
     folder = copy_demo(
         tmp_path / "my case",
-        setting("Distal_resistance", " 5.0D3 <!-- tuned --> "),
+        setting("Distal_resistance", " 5.0D3 <!---- tuned ----> "),
         setting("Initial_pressure", "1e5"),
         setting("Number_of_time_steps", "7"),
         setting("Increment_in_saving_restart_files", "3"),
@@ -287,6 +287,7 @@ def test_flow_files_are_read_as_people_save_them(tmp_path, text):
         ("0 1\n0.5 2\n0.5 1", "line 3: times must increase"),
         ("0 1\n0.5 nan\n1 1", "line 2: 'nan' is not a number"),
         ("0,0,1,5\n1,0,1,5", "line 1: expected a time and a flow"),
+        ("n/a 1\n0.5 2\n1 1", "line 1: 'n/a' is not a number"),
         ("", "at least two rows"),
     ],
 )

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import pyvista
 from solver_cases import RIGHT, coupled_demo, largest_gap, new_run
 
 from hemocal.solvers.derived import plane_section, wall_shear
@@ -50,7 +51,11 @@ def test_the_demo_runs(tmp_path):
     assert (waves.pressure("inlet").max(), waves.pressure("inlet").min()) == pytest.approx(
         (120, 80), rel=0.06
     )
-    assert plane_section(run, (0, 0, 3), (0, 0, -1)).flow == pytest.approx(waves.flow("inlet"), rel=0.03)
+    section = plane_section(run, (0, 0, 3), (0, 0, -1))
+    assert section.flow.mean() == pytest.approx(65.5, rel=0.05)
+    last = pyvista.read(run.folder / list(run.outcome.snapshots)[-1])
+    integrals = last.slice("z", origin=(0, 0, 3), generate_triangles=True).integrate_data()
+    assert section.flow[0, 0] == pytest.approx(-integrals["Velocity"][0, 2], rel=1e-5)
     poiseuille = 4 * 0.04 * 65.5 / np.pi
     assert 0.3 * poiseuille < wall_shear(run).tawss_mean < 3 * poiseuille
 

@@ -298,6 +298,17 @@ def test_a_resistance_outlet_takes_a_distal_pressure(tmp_path):
     assert waves.pressure(RIGHT) == pytest.approx(10 + 4000 * waves.flow(RIGHT) / 1333.22, abs=1e-3)
 
 
+def test_a_steady_inflow_settles(tmp_path):
+    steady = "Steady</Time_dependence><Value>-60</Value>"
+    source = copy_demo(
+        tmp_path / "case", ("Unsteady</Time_dependence>.*?</Temporal_values_file_path>", steady)
+    )
+    simulate(run := new_run(tmp_path / "store", source))
+    waves = read_waveforms(run)
+    assert waves.flow("inlet") == pytest.approx(60)
+    assert waves.pressure(RIGHT) == pytest.approx((394 + 3844) * waves.flow(RIGHT) / 1333.22, abs=0.1)
+
+
 def test_coupled_outlets_resume_in_phase_and_obey_their_0d_model(tmp_path):
     source = coupled_demo(tmp_path / "case")
     simulate(whole := new_run(tmp_path / "store", source, name="whole"))

@@ -131,7 +131,8 @@ class StandIn:
                     f"# {STANDIN_MARK}\nface areas: {_row(areas)}\nstep   time   {'  '.join(faces)}\n"
                 )
         if self.case.coupling:
-            _append(Path(STATE_LOG), " ".join([str(len(names := self._coupled_variables())), *names]))
+            names = list(self._coupled_variables())
+            _append(Path(STATE_LOG), f"{len(names)} {' '.join(names)}")
 
     def _write_rows(self, now: float, pressure: Array, flow: Array) -> None:
         rows, field = np.zeros((2, len(self.case.table_faces))), self.fields.pressure(pressure)

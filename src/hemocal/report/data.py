@@ -27,7 +27,7 @@ class Anatomy:
     surface: Surface
     """From the 3D run nearest to the recommended point."""
     caps: dict[str, Array]
-    """Centroids."""
+    """Centroids, the largest cap first."""
 
 
 @dataclass(frozen=True)

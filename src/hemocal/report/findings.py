@@ -83,13 +83,19 @@ def another_run(summary: Summary) -> Finding | None:
     spent += f", for {number(books['core_hours'], digits=2)} core-hours." if books and books["is_3d"] else "."
     if errors[0] < outlook["tolerance"]:
         return Finding("good", f"Another {run} is not worth it.", f"It would hardly move the answer. {spent}")
+    hours = books and books["is_3d"] and books["core_hours_per_run"]
+    spent += f" Each further run costs about {number(hours, digits=2)}." if hours else ""
     if errors[more] < outlook["tolerance"]:
-        advice = f"About {counted(more, 'more run')} should settle the answer"
-    else:
-        advice = f"It will take over {counted(more, 'more run')} to settle the answer"
-    if books and books["is_3d"] and (hours := books["core_hours_per_run"]):
-        advice += f", at about {number(hours, digits=2)} core-hours each"
-    return Finding("caution", f"Another {run} is worth it.", f"{advice}. {spent}")
+        return Finding(
+            "caution", f"Another {run} is worth it.", f"About {more} more should settle the answer. {spent}"
+        )
+    gain = 1 - errors[more] / errors[0]
+    detail = (
+        f"Even {more} more would remove only about {gain:.0%} of the emulator's effect on the answer. {spent}"
+    )
+    if gain < 0.5:
+        return Finding("note", f"Another {run} would help only a little.", detail)
+    return Finding("caution", f"Another {run} is worth it, but many are needed.", detail)
 
 
 def agreement(quantity: Entry, observation: Entry) -> str:

@@ -12,7 +12,7 @@ set-resources:
   simulate:                          # one 3D run; it checkpoints near the time limit and is submitted again
     tasks: 128                       # EDIT: MPI ranks, at least 2
     runtime: 17h                     # EDIT
-    mpi: srun --mpi=pmix             # EDIT: pmix for a solver built on Open MPI, pmi2 for MPICH or Intel MPI
+    mpi: srun                        # EDIT: add --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH or Intel MPI
     # setup: module load gcc openmpi svmultiphysics
     # prefix: apptainer exec /path/to/svmultiphysics.sif
     # executable: /path/to/svmultiphysics

@@ -13,6 +13,12 @@ from hemocal.errors import HemocalError
 MAX_TEXT_BYTES = 200_000_000
 
 
+def shipped(name: str) -> Path:
+    """A top-level file or folder of the project: inside an installed package, or else in the checkout."""
+    package = Path(__file__).parent
+    return (package / "data" if (package / "data").is_dir() else package.parents[1]) / name
+
+
 def read_text(path: Path) -> str:
     """A user's UTF-8 file, with or without a byte-order mark."""
     try:

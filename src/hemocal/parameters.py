@@ -171,7 +171,7 @@ class Parameterisation:
         sums = np.array([self._nominal[row].sum() for row in rows])
         if not sums.all():
             raise HemocalError(
-                f"parameters: {blocks[sums.argmin()]} has no {target} in the model file to share."
+                f"parameters: {blocks[int(sums.argmin())]} has no {target} in the model file to share."
             )
         return rows, 1 / sums if target == "resistance" else sums
 

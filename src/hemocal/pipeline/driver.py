@@ -71,6 +71,8 @@ class Plan:
         return next(path for path in rounds if not read_json(path))
 
     def ranks_by_job(self, usual: int) -> Callable[[Any], int]:
+        usual = min(usual, 2) if self.solver == "standin" else usual  # it has no use for more
+
         def ranks(wildcards: Any) -> int:
             begun_with = self._ranks(int(wildcards.round))[int(wildcards.job)]
             return max(begun_with or usual, min(usual, 2))  # SLURM's plugin refuses an MPI job of one task

@@ -36,7 +36,7 @@ def gather(problem: Problem) -> Dataset:
     else:
         raise HemocalError("This study has no high-fidelity runs, and so no dataset.")
 
-    whole = np.isfinite(y).all(axis=1)
+    whole = np.asarray(np.isfinite(y).all(axis=1))
     if not whole.any():
         raise HemocalError("No high-fidelity run gives a value for every observation.")
     if not whole.all():

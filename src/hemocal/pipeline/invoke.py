@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from hemocal.pipeline.layout import shipped
+from hemocal.files import shipped
 
 
 def snakemake_command(root: Path, options: Sequence[str]) -> list[str]:

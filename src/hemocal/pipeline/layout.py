@@ -13,12 +13,6 @@ def study_file(root: Path) -> Path:
     return root / CONFIG
 
 
-def shipped(name: str) -> Path:
-    """A top-level file or folder of the project: inside an installed package, or else in the checkout."""
-    package = Path(__file__).parents[1]
-    return (package / "data" if (package / "data").is_dir() else package.parents[1]) / name
-
-
 class Layout:
     """`store` is kept for good; `results` can always be made again from it."""
 

@@ -54,7 +54,8 @@ def append_round(folder: Path, new: Round) -> None:
 
 def _read_round(path: Path) -> Round:
     def entry(stored: dict[str, Any]) -> Entry:
-        return Entry(**stored | {"values": {(block, key): value for block, key, value in stored["values"]}})
+        stored["values"] = {(block, key): value for block, key, value in stored["values"]}
+        return Entry(**stored)
 
     stored = read_json(path)
     check_format(path, stored.pop("format_version"), FORMAT_VERSION)

@@ -22,7 +22,7 @@ from hemocal.solvers.run import Run
 from hemocal.waveforms import INLET
 
 log = logging.getLogger(__name__)
-DRAWS = 4000
+DRAWS = 8000
 BAND_DRAWS = 200
 MOST_BANDS = 12
 
@@ -65,7 +65,8 @@ def _bands(problem: Problem, x: Array, trained: Trained | None, confirmed: Run |
     if circuit is None or not circuit.circuit.batched:
         return ()
     shown: dict[tuple[str, tuple[str, ...]], list[int]] = {("pressure", (INLET,)): []}
-    for index, output in enumerate(problem.outputs):
+    # Measured waveforms come first, so that they are the last to be left out.
+    for index, output in sorted(enumerate(problem.outputs), key=lambda item: item[1].time is None):
         if (
             output.measure in ("pressure", "flow", "gradient")
             and not problem.settings.planes.keys() & output.sites

@@ -28,7 +28,8 @@ def predict_all(problem: Problem) -> list[dict[str, Any]]:
     }
     models, found = _by_fidelity(problem), []
     for name, output in problem.predicted.items():
-        wanted, sources = problem.settings.predictions[name], []
+        wanted = problem.settings.predictions[name]
+        sources: list[Source] = []
         for model in models:
             given = output if model.gives(output) else _proxy(problem, name)
             if given and model.gives(given):

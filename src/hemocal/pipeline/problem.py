@@ -30,6 +30,7 @@ from hemocal.space import Prior, Space
 from hemocal.tables import Table, read_table
 from hemocal.waveforms import INLET
 
+_READERS: dict[str, Any] = {"case": Case.from_file, "circuit": Network.from_file, "table": read_table}
 _SOLVER_OF_KIND = {"circuit": "svzerod", "function": "function", "table": "table"}
 
 
@@ -40,7 +41,7 @@ class Problem:
         self.folder, self.content = folder, content
         self.settings = settings = validate(content)
         kinds = [settings.models[name].kind for name in ("high", "low") if name in settings.models]
-        named = "solver" in content or any(entry.kind == "case" for entry in settings.models.values())
+        named = content.get("solver") or any(entry.kind == "case" for entry in settings.models.values())
         self.layout = Layout(root, settings.solver if named else _SOLVER_OF_KIND[kinds[0]])
 
         files = {name: self._read(name) for name in settings.models}
@@ -163,19 +164,17 @@ class Problem:
             path = self.folder / Path(entry.source).expanduser()
             if not path.is_file():
                 raise HemocalError(f"there is no file {path}. Paths start from the study file's folder.")
-            return {"case": Case.from_file, "circuit": Network.from_file, "table": read_table}[entry.kind](
-                path
-            )
+            return _READERS[entry.kind](path)
         except HemocalError as error:
             raise HemocalError(f"models.{name}: {error}") from None
 
     def _pair(self, name: str, network: Network) -> dict[str, str]:
         folder = (self.folder / self.settings.models[name].source).parent
+        stated = {cap: outlet for cap, outlet in self.settings.outlets.items() if outlet}
         if self.case:
             pairing.check_same_inflow(network, self.case)
-            return pairing.pair_outlets(network, self.case, folder, self.settings.outlets)
-        stated = {outlet: cap for cap, outlet in self.settings.outlets.items()}
-        return pairing.caps_from_face_names(network, folder) | stated
+            return pairing.pair_outlets(network, self.case, folder, stated)
+        return pairing.caps_from_face_names(network, folder) | {outlet: cap for cap, outlet in stated.items()}
 
     def _paired_network(self, network: Network) -> Network:
         return pairing.with_boundaries_of(network, self.case) if self.case else network

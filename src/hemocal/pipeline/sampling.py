@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 
 from hemocal.arrays import derive_seed
+from hemocal.errors import HemocalError
 from hemocal.files import digest, file_digest
-from hemocal.inference.netcdf import load_posterior as load_draws
-from hemocal.inference.netcdf import save_posterior
+from hemocal.inference import netcdf
 from hemocal.inference.parallel import Communicator
 from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
@@ -20,10 +20,7 @@ log = logging.getLogger(__name__)
 
 def sample_method(problem: Problem, method: str, comm: Communicator = None) -> None:
     started, layout, settings = time.perf_counter(), problem.layout, problem.settings
-    likelihood, row = load_likelihood(problem, method), problem.method(method)
-    fitted = [layout.emulator(row.emulator)] if row.emulator else []
-    fitted += [layout.flow] if row.noise == "flow" else []
-    inputs = digest([stage_digests(problem)["sample"], *map(file_digest, fitted)])
+    likelihood, inputs = load_likelihood(problem, method), _inputs(problem, method)
     posterior = sample(
         likelihood,
         problem.space,
@@ -43,14 +40,30 @@ def sample_method(problem: Problem, method: str, comm: Communicator = None) -> N
             log.warning("The posterior does not fit. %s", sentence)
         else:
             log.info("Under method %s, which does not speak for the study: %s", method, sentence)
-    details = {"fits": fit.fits, "problems": problems, "seconds": time.perf_counter() - started}
+    details = {
+        "fits": fit.fits,
+        "problems": problems,
+        "inputs": inputs,
+        "seconds": time.perf_counter() - started,
+    }
     posterior = replace(posterior, details=posterior.details | details)
-    save_posterior(
+    netcdf.save_posterior(
         layout.posterior(method), posterior, solver=layout.solver, method=method, fits=int(fit.fits)
     )
     log.info("%s: %r", method, posterior)
 
 
 def load_posterior(problem: Problem, method: str) -> Posterior:
-    likelihood = load_likelihood(problem, method)
-    return load_draws(problem.layout.posterior(method), problem.space, likelihood, likelihood.predict)
+    likelihood, path = load_likelihood(problem, method), problem.layout.posterior(method)
+    posterior = netcdf.load_posterior(path, problem.space, likelihood, likelihood.predict)
+    if posterior.details["inputs"] != _inputs(problem, method):
+        raise HemocalError(f"The study has changed since {path} was made. Run it again.")
+    return posterior
+
+
+def _inputs(problem: Problem, method: str) -> str:
+    """A digest of all that decides the draws."""
+    layout, row = problem.layout, problem.method(method)
+    fitted = [layout.emulator(row.emulator)] if row.emulator else []
+    fitted += [layout.flow] if row.noise == "flow" else []
+    return digest([stage_digests(problem)["sample"], *map(file_digest, fitted)])

@@ -116,6 +116,7 @@ def cost_of(problem: Problem, method: str) -> float:
 def _refit(problem: Problem, data: Dataset, seed: int) -> Trained:
     from hemocal.emulators.refit import PROBES, fit_refit
 
+    assert data.waves
     start, space = refitted_model(problem, refit_start(problem)), problem.space
     probes = space.design(PROBES, seed)
     network, correction = fit_refit(

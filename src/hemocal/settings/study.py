@@ -79,7 +79,7 @@ class StudyFile(Section):
     """What runs a `solver.xml`: `svmultiphysics`, or `standin`, a 0D imitation for trying things out."""
     models: dict[str, ModelEntry]
     """`high` and `low`, or either alone. Models under further names inform `predictions`."""
-    outlets: dict[str, str] = {}
+    outlets: dict[str, str | None] = {}
     """Each 3D cap's outlet in the 0D model, where their names and `outlet_face_names.dat` do not tell."""
     parameters: dict[str, Parameter] = Field(min_length=1)
     """What is calibrated."""

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import jinja2
 
 from hemocal.errors import HemocalError, suggest
+from hemocal.files import shipped
 from hemocal.solvers.conditions import RCR_TAGS
 from hemocal.solvers.outlets import Block
-
-_PACKAGE = Path(__file__).parents[1]
-_TEMPLATE_FOLDERS = (_PACKAGE / "data" / "solvers", _PACKAGE.parents[1] / "solvers")
-"""In a wheel, and in a checkout."""
 
 
 def new_solver_xml(
@@ -43,7 +40,7 @@ def new_solver_xml(
             )
     steps = steps_per_cycle or 100 * math.ceil(10 * period - 1e-9)
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATE_FOLDERS),
+        loader=jinja2.FileSystemLoader(shipped("solvers")),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

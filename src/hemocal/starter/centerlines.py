@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -35,7 +36,7 @@ class Centerlines:
         if missing := [name for name in _ARRAYS if name not in lines.point_data]:
             raise HemocalError(f"{path} has no array '{missing[0]}'. Extract it with SimVascular's ROM tool.")
         neighbours: list[list[int]] = [[] for _ in range(lines.n_points)]
-        for a, b in lines.triangulate(pass_lines=True).lines.reshape(-1, 3)[:, 1:].tolist():
+        for a, b in (pair for line in lines.cell for pair in pairwise(line.point_ids)):
             neighbours[a].append(b)
             neighbours[b].append(a)
         areas = scale**2 * np.asarray(lines[_ARRAYS[1]])
@@ -46,7 +47,7 @@ class Centerlines:
     def ends(self, caps: Caps) -> dict[str, int]:
         """The point at which the centerlines meet each cap."""
         free = np.array([point for point, near in enumerate(self.neighbours) if len(set(near)) == 1])
-        found = {}
+        found: dict[str, int] = {}
         for cap, centroid in caps.centroids.items():
             gaps = np.linalg.norm(self.points[free] - centroid, axis=1)
             if (

@@ -13,8 +13,8 @@ import numpy as np
 
 from hemocal.circuits.network import CAPACITANCES, RESISTANCES, Network
 from hemocal.errors import HemocalError
-from hemocal.files import write_json, write_text
-from hemocal.pipeline.layout import CONFIG, shipped
+from hemocal.files import shipped, write_json, write_text
+from hemocal.pipeline.layout import CONFIG
 from hemocal.pipeline.pairing import caps_from_face_names, caps_from_names, network_for
 from hemocal.solvers import document as xml
 from hemocal.solvers.case import SOLVER_XML, Case
@@ -22,7 +22,7 @@ from hemocal.starter.discovery import Found, discover
 
 _SNAKEFILE = '''"""Runs hemocal's workflow in this folder. The study is config/config.yaml."""
 
-from hemocal.pipeline.layout import shipped
+from hemocal.files import shipped
 
 workflow.include(shipped("Snakefile"), overwrite_default_target=True)
 '''
@@ -57,14 +57,14 @@ def _write_own(
     found: Found, draft: Path, final: Path, inlet: str | None, pressures: Sequence[float]
 ) -> list[str]:
     def reference(path: Path) -> str:
-        """Relative where the files would move together with the study; otherwise absolute, so that it can move alone."""
+        """Relative if the file moves with the study; otherwise absolute, so that the study can move alone."""
         if path.is_relative_to(draft):
             return str(path.relative_to(draft))
         together = path.is_relative_to(final.parent) or final.is_relative_to(path.parent)
         return os.path.relpath(path, final) if together else str(path)
 
     network = Network.from_file(found.circuit) if found.circuit else None
-    lines, models, pairs = [], {}, {}
+    models: dict[str, str] = {}
     model: Case | Network
     if found.solver_xml or found.mesh:
         model, low, pairs, lines = _with_case(found, network, draft / "case", inlet, pressures)
@@ -72,6 +72,7 @@ def _write_own(
         outlets = list(model.outlets)
     else:
         assert network and found.circuit
+        pairs, lines = {}, []
         model, low, names = network, found.circuit, caps_from_face_names(network, found.circuit.parent)
         outlets = [names.get(outlet, outlet) for outlet in network.outlets]
     if low:

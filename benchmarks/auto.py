@@ -12,6 +12,7 @@ from scipy.special import softmax
 from hemocal import calibrate, examples, fit_emulator
 from hemocal.emulators.methods import METHODS
 from hemocal.emulators.validation import relative_errors, score
+from hemocal.inference.comparison import hellinger
 from hemocal.inference.likelihood import Likelihood
 from hemocal.inference.noise import Measurements
 from hemocal.space import Space
@@ -109,7 +110,7 @@ def distance_to_truth(posterior, high, observed, std):
     """Hellinger distance, by quadrature over the prior."""
     x = posterior.space.design(2**16, 0)
     exact = softmax(-0.5 * np.square((high(x) - observed) / std).sum(axis=1))
-    return np.linalg.norm(np.sqrt(exact) - np.sqrt(softmax(posterior.log_likelihood(x)))) / np.sqrt(2)
+    return hellinger(exact, softmax(posterior.log_likelihood(x)))
 
 
 def adaptive(seeds=10):

@@ -8,6 +8,8 @@ from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.space import Space
 
+FARTHEST = 1e4  # a sampler probes the far tails of unbounded priors, where a polynomial would overflow
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -28,6 +30,8 @@ class Scaling:
         return cls(np.zeros(len(centre), dtype=bool), centre, np.where(half_width > 0, half_width, fallback))
 
     def __call__(self, x: Array) -> Array:
-        if (x[:, self.log] <= 0).any():
+        if (x[:, self.log] < 0).any():
             raise HemocalError("x must be positive wherever the prior is log-uniform or log-normal.")
-        return (np.log(x, out=x.copy(), where=self.log) - self.centre) / self.half_width
+        with np.errstate(divide="ignore", over="ignore"):
+            coordinates = (np.log(x, out=x.copy(), where=self.log) - self.centre) / self.half_width
+        return coordinates.clip(-FARTHEST, FARTHEST)

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
 from hemocal.fusion.kernel import Kernel
@@ -108,7 +109,8 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
         relevance = np.hstack([relevance, np.where(np.eye(outputs), 0.3, 0.03 / outputs)])
 
     groups = np.array_split(np.arange(outputs), min(outputs, 1 + outputs * runs**2 // BLOCK))
-    fits = [_fit_outputs(features, targets[group], relevance[group]) for group in groups]
+    with threadpool_limits(1, "blas"):  # threads only slow matrices this small
+        fits = [_fit_outputs(features, targets[group], relevance[group]) for group in groups]
     weights, coefficients, residuals, surprise = map(np.concatenate, zip(*fits, strict=True))
     held_out = units.size * residuals.T[np.argsort(order)] if runs > 1 else y - (0 if low is None else low)
     # The mean surprise, with a margin for its own error that keeps 90% intervals near 90% with few runs.

@@ -73,10 +73,9 @@ class Likelihood:
         if self.emulator is None:
             assert self.base, "a likelihood needs a model or an emulator"
             return self.base(x), variance
-        predicted, solved, low = variance + np.nan, np.ones(len(x), dtype=bool), self.low(x)
-        if low is not None:
-            solved = np.isfinite(low).all(axis=1)
-            x, low = x[solved], low[solved]
+        predicted, low = variance + np.nan, self.low(x)
+        solved = np.isfinite(x if low is None else low).all(axis=1)
+        x, low = x[solved], None if low is None else low[solved]
         if solved.any():
             predicted[solved] = self.emulator.predict(x, low)
             if with_variance:

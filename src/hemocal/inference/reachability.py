@@ -54,10 +54,10 @@ class Fit:
                 f"{self.nearest_value[j]:.4g}, {abs(self.nearest[j]):.1f} standard deviations too "
                 f"{'high' if self.nearest[j] > 0 else 'low'}. "
                 "Widen the priors, or check the target and its units."
-                for j in np.flatnonzero(self.unreachable)
+                for j in np.flatnonzero(self.unreachable).tolist()
             ]
         strained = np.flatnonzero(np.abs(self.together) > 0.5 * np.nanmax(np.abs(self.together)))
-        misses = ", ".join(f"'{names[j]}' by {abs(self.together[j]):.1f}" for j in strained)
+        misses = ", ".join(f"'{names[j]}' by {abs(self.together[j]):.1f}" for j in strained.tolist())
         return [
             f"Each target can be met, but not all together: the best compromise misses {misses} standard "
             "deviations. Add a parameter, widen the priors, or check those targets."

@@ -42,7 +42,6 @@ def plot_data(
         samples={name: posterior.thinned(DRAWS) for name, posterior in posteriors.items()},
         traces=answer.samples[:4, :: max(1, answer.samples.shape[1] // 300)],
         runs=data.x if data else np.empty((0, len(problem.space))),
-        results=data.y if data else np.empty((0, len(problem.outputs))),
         held_out={name: found.emulator.held_out for name, found in trained.items()},
         manifolds={
             name: m for name, found in trained.items() if name != "F" and (m := _manifold(problem, found))

@@ -38,10 +38,8 @@ class PlotData:
     """(chains, draws, d): some of `auto`'s chains."""
     runs: Array
     """(n, d): where the high-fidelity runs lie."""
-    results: Array
-    """(n, m): what they gave."""
     held_out: dict[str, Array]
-    """By method: (n, m) results minus predictions that never saw them."""
+    """By method: (n, m) the runs' results minus predictions that never saw them."""
     manifolds: dict[str, Manifold]
     """By method, with x in the parameters' units."""
     bands: tuple[Band, ...]

@@ -6,9 +6,10 @@ from typing import Literal
 
 from hemocal.report import tables
 from hemocal.report.tables import Entry, Summary
-from hemocal.report.wording import counted, listing, number
+from hemocal.report.wording import listing, number
 
 MOST_RHAT, LEAST_ESS = 1.01, 400
+SLIGHT = 0.05  # a Hellinger distance: as if the posterior moved by a seventh of its standard deviation
 NEGLIGIBLE = 0.25  # of a measurement's standard deviation
 
 
@@ -77,25 +78,17 @@ def trust(summary: Summary) -> Finding:
 def another_run(summary: Summary) -> Finding | None:
     if not (outlook := summary["outlook"]):
         return None
-    run, books = tables.run_name(summary), tables.high_runs(summary)
+    another, tolerance = f"Another {tables.run_name(summary)}", outlook["tolerance"]
     errors, more = outlook["hellinger_after_more_runs"], outlook["runs_worth_buying"]
-    spent = f"So far: {counted(outlook['runs_used'], 'usable run')}"
-    spent += f", for {number(books['core_hours'], digits=2)} core-hours." if books and books["is_3d"] else "."
-    if errors[0] < outlook["tolerance"]:
-        return Finding("good", f"Another {run} is not worth it.", f"It would hardly move the answer. {spent}")
-    hours = books and books["is_3d"] and books["core_hours_per_run"]
-    spent += f" Each further run costs about {number(hours, digits=2)}." if hours else ""
-    if errors[more] < outlook["tolerance"]:
-        return Finding(
-            "caution", f"Another {run} is worth it.", f"About {more} more should settle the answer. {spent}"
-        )
+    if errors[0] < tolerance:
+        return Finding("good", f"{another} is not worth it.", "It would hardly move the answer.")
+    if errors[more] < tolerance:
+        return Finding("caution", f"{another} is worth it.", f"About {more} more should settle the answer.")
     gain = 1 - errors[more] / errors[0]
-    detail = (
-        f"Even {more} more would remove only about {gain:.0%} of the emulator's effect on the answer. {spent}"
-    )
-    if gain < 0.5:
-        return Finding("note", f"Another {run} would help only a little.", detail)
-    return Finding("caution", f"Another {run} is worth it, but many are needed.", detail)
+    detail = f"With {more} more, the emulator's effect on the answer would fall by about {gain:.0%}."
+    if errors[0] < SLIGHT:
+        return Finding("note", f"{another} would help only a little.", detail)
+    return Finding("caution", f"{another} is worth it, but many are needed.", detail)
 
 
 def agreement(quantity: Entry, observation: Entry) -> str:
@@ -126,17 +119,19 @@ def _emulator(summary: Summary) -> Finding | None:
     # Two normal distributions of equal spread are this far apart when their means differ by `shift`.
     shift = math.sqrt(-8 * math.log1p(-(min(error, 0.99) ** 2)))
     detail = (
-        f"An emulator fills in between the {tables.run_name(summary)}s. Its error is expected to matter as "
+        f"An emulator fills in between the runs. Its error is expected to matter as "
         f"much as moving the answer by {number(shift, digits=2)} standard deviations (Hellinger distance "
         f"{number(error, digits=2)}, tolerance {tolerance:g}). The intervals allow for it."
     )
     if error < tolerance:
         return Finding("good", "The emulator is accurate enough.", detail)
+    if error < SLIGHT:
+        return Finding("note", "The emulator's error has a slight effect.", detail)
     return Finding("caution", "The emulator's error still affects the answer.", detail)
 
 
 def _confirmation(summary: Summary) -> Finding | None:
-    run, confirming = tables.run_name(summary), summary["confirming_run"]
+    run, confirming = tables.run_name(summary, made=True), summary["confirming_run"]
     if not confirming:
         detail = "One is made when design.max_runs leaves room for it."
         return (

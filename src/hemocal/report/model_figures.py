@@ -11,6 +11,7 @@ from hemocal.report.data import Band, PlotData
 from hemocal.report.tables import Entry, Summary
 
 MOST_ROWS, MOST_RUNS, MOST_CURVES, MOST_GRAPHS = 12, 200, 3, 3
+LEVELS = {"max": 0.72, "mean": 0.72, "min": 0.35}  # where in the cycle a pulse leaves room for their labels
 
 
 def waveforms(summary: Summary, data: PlotData) -> list[Figure]:
@@ -100,13 +101,15 @@ def _measurements(axes: Axes, observations: list[Entry], period: float) -> None:
         value, margin = observation["observed"], 2 * observation["observed_std"]
         if observation["time"] is not None:
             points.append((observation["time"] % period, value, margin))
-        elif observation["statistic"] in ("max", "min", "mean"):
+        elif observation["statistic"] in LEVELS:
             axes.fill_between(
                 [0, period], value - margin, value + margin, color=ORANGE, alpha=0.1, linewidth=0
             )
             axes.axhline(value, color=ORANGE, linewidth=1)
             words = f"measured {observation['statistic']}"
-            axes.text(0.01 * period, value, words, color=ORANGE, size=7.5, va="bottom")
+            axes.text(
+                LEVELS[observation["statistic"]] * period, value, words, color=ORANGE, size=7.5, va="bottom"
+            )
     if points:
         axes.errorbar(*np.transpose(points), fmt="o", color=ORANGE, markersize=2.5, linewidth=0.7)
 

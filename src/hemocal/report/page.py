@@ -22,16 +22,24 @@ def write_report(summary: Summary, data: PlotData, page: Path, figures: Path) ->
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for function in (wording.number, wording.percent, wording.unit, wording.counted, wording.listing):
+    for function in (
+        wording.number,
+        wording.percent,
+        wording.hours,
+        wording.unit,
+        wording.counted,
+        wording.listing,
+    ):
         environment.filters[function.__name__] = function
     text = environment.get_template("page.html.j2").render(
         summary,
         summary=summary,
         findings=findings,
         tables=tables,
-        run=tables.run_name(summary),
         pictures=_pictures(summary, data, figures, cache=page.absolute().parent.with_name(".cache")),
-        study=yaml.safe_dump(summary["provenance"]["study"], sort_keys=False, allow_unicode=True),
+        study=yaml.safe_dump(
+            summary["provenance"]["study"], sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
     )
     write_text(page, text)
 

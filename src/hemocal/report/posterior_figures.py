@@ -12,7 +12,7 @@ from hemocal.report.canvas import BLUE, GREY, INK, LIGHT_BLUE, ORANGE, PALE, lab
 from hemocal.report.data import PlotData
 from hemocal.report.tables import Entry, Summary
 
-MOST_IN_CORNER, MOST_COMPARED, MOST_ROWS, MOST_RUNS = 5, 4, 50, 200
+MOST_COMPARED, MOST_ROWS, MOST_RUNS = 4, 50, 200
 BINS = 64
 
 
@@ -36,7 +36,7 @@ def intervals(summary: Summary, data: PlotData) -> list[Figure]:
 
 
 def corner(summary: Summary, data: PlotData) -> list[Figure]:
-    shown = tables.most_informed(summary, MOST_IN_CORNER)
+    shown = tables.most_informed(summary, tables.MOST_IN_CORNER)
     parameters, size = [summary["parameters"][j] for j in shown], len(shown)
     draws, runs = (_scaled(parameters, x[:, shown]) for x in (data.samples["auto"], data.runs[-MOST_RUNS:]))
     (best,) = _scaled(parameters, np.array([[p["recommended"] for p in parameters]]))
@@ -53,8 +53,9 @@ def corner(summary: Summary, data: PlotData) -> list[Figure]:
         axes = canvas.place(figure, left + column * cell, bottom, cell - gap, height - gap)
         if row == column:
             _marginal(axes, draws[:, row], limits[row])
-            axes.axvline(best[row], color=ORANGE)
+            axes.axvline(best[row], ymax=0.87, color=ORANGE)
             axes.spines.left.set_visible(False)
+            axes.text(0.5, 0.93, names[row] if size > 1 else "", ha="center", transform=axes.transAxes)
         else:
             _regions(axes, draws[:, [column, row]], limits[[column, row]])
             axes.plot(runs[:, column], runs[:, row], "+", color=INK, markersize=5, markeredgewidth=0.7)
@@ -122,7 +123,7 @@ def _marginal(axes: Axes, draws: Array, limits: Array) -> None:
     density = smooth @ np.histogram(draws, BINS, tuple(limits))[0]
     axes.fill_between(centres, density, color=LIGHT_BLUE, linewidth=0)
     axes.plot(centres, density, color=BLUE)
-    axes.set_ylim(0, 1.05 * density.max())
+    axes.set_ylim(0, 1.15 * density.max())
 
 
 def _regions(axes: Axes, pair: Array, limits: Array) -> None:

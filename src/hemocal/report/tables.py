@@ -10,6 +10,7 @@ Entry = Mapping[str, Any]
 
 NEAR, MISSED = 2, 3  # standard deviations from a target
 PARTLY, WELL = 0.1, 0.5  # shares of the prior's variance that the data removed
+MOST_IN_CORNER = 5
 
 OUTLET_KEYS = {
     "Rp": "proximal resistance",
@@ -117,5 +118,8 @@ def high_runs(summary: Summary) -> Entry | None:
     return next((books for books in summary["runs"] if books["model"] == "high"), None)
 
 
-def run_name(summary: Summary) -> str:
+def run_name(summary: Summary, made: bool = False) -> str:
+    """A run that was `made` by the stand-in is never called a 3D run."""
+    if made and summary["stand_in"]:
+        return "stand-in run"
     return "3D run" if (books := high_runs(summary)) and books["is_3d"] else "high-fidelity run"

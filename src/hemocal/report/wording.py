@@ -15,9 +15,9 @@ def number(value: float | None, spread: float | None = None, digits: int = 3) ->
     if value == 0:
         return "0"
     if spread:
-        digits = min(max(digits, _exponent(value) - _exponent(spread) + 2), 7)
+        digits = min(max(digits, _exponent(value) - _exponent(spread) + 2), 5)
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    if -3 <= int(exponent) < 7:
+    if -4 <= int(exponent) < 7:
         return f"{value:,.{max(0, digits - 1 - int(exponent))}f}"
     return f"{mantissa}e{int(exponent)}"
 
@@ -25,6 +25,10 @@ def number(value: float | None, spread: float | None = None, digits: int = 3) ->
 def percent(share: float) -> str:
     """A share found from draws is never quite none or all."""
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def hours(core_hours: float) -> str:
+    return "under 0.01" if core_hours < 0.01 else number(core_hours, digits=2)
 
 
 def unit(name: str) -> str:

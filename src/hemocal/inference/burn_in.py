@@ -131,7 +131,9 @@ def _explore(
     while len(path) < SNAPSHOTS or (len(path) < MAX_STEPS and jumps.sum(axis=0).min() < TRAVEL):
         move = len(path) if len(path) < len(MOVES) else rng.choice(len(MOVES), p=kernel.weights)
         following, accepted = step(rng, state, kernel, move, chart, log_likelihood, power)
-        jumps[move] += ((following.points - state.points) ** 2).mean(axis=0) / variance
+        # Rare long jumps count for less: they are made by the same few walkers while others stick.
+        reliability = np.sqrt(min(1, accepted.mean() / ACCEPTANCE))
+        jumps[move] += reliability * ((following.points - state.points) ** 2).mean(axis=0) / variance
         tries[move] += 1
         scales = kernel.scales.copy()
         scales[move] = np.clip(
@@ -148,7 +150,7 @@ def _weigh(jumps: Array) -> Array:
     """Move weights that shorten the parameters' summed mixing times, from (moves, d) mean squared jumps."""
     jumps = jumps + 1e-12
     weights = np.ones(len(jumps))
-    for _ in range(6):
+    for _ in range(3):
         weights *= jumps @ (weights @ jumps) ** -2
         weights /= weights.sum()
     return 0.88 * weights + 0.12 / len(weights)  # a move that is poor on the whole may free a chain somewhere

@@ -109,10 +109,12 @@ class Dream:
         )
 
     def _check(self, run: Run) -> Run:
+        before = self._plan.shortfall(run.diagnostics) if run.diagnostics else math.inf
         run, shortfall = judge(run, self._likelihood.evaluations, self._plan)
-        if shortfall > 8:
-            # The end is far off, so these draws are better spent on a new kernel: they become burn-in.
-            length = max(2 * run.steps, FIRST_CHECK)
+        if shortfall > min(8, max(2, 1.5 * before)):
+            # The end is far off, or a chain has found a place where the kernel fails. These draws are better
+            # spent on a new kernel, and become burn-in.
+            length = math.ceil(run.steps * np.clip(shortfall / 8, 1, 3))
             stride = math.ceil(run.draws.log_likelihood.size / 16384)
             population = run.draws[:, ::stride]
             return Run(

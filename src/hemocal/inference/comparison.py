@@ -11,7 +11,7 @@ from hemocal.inference.posterior import Posterior
 
 DRAWS = 4000
 _FAR = 1e4
-"""A log ratio that stands for infinity where a finite one is needed."""
+"""Log ratios are cut off here, so that a density of zero gives a large KL and not an infinite one."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,16 @@ def compare(reference: Posterior, other: Posterior) -> Comparison:
         raise HemocalError("Two posteriors can be compared only if they have the same parameters.")
     count = min(DRAWS, reference.log_likelihoods.size, other.log_likelihoods.size)
     pooled = np.vstack([reference.thinned(count), other.thinned(count)])
-    log_ratio = (reference.log_density(pooled) - other.log_density(pooled)).clip(-1e300, 1e300)
+    log_ratio = reference.log_density(pooled) - other.log_density(pooled)
+    finite = log_ratio[np.isfinite(log_ratio)]
+    log_ratio = (log_ratio - (np.median(finite) if finite.size else 0)).clip(-_FAR, _FAR)
     # Bisect for the offset at which each posterior explains half the pool.
-    low, high = np.sort(log_ratio)[count - 1 : count + 1] + np.array([-40, 40])
+    low, high = -_FAR, _FAR
     for _ in range(60):
         offset = (low + high) / 2
         excess = expit(log_ratio[count:] - offset).sum() - expit(offset - log_ratio[:count]).sum()
         low, high = (offset, high) if excess > 0 else (low, offset)
-    odds = (log_ratio - offset).clip(-_FAR, _FAR)
+    odds = log_ratio - offset
     first, second = log_softmax(log_expit(odds)), log_softmax(log_expit(-odds))
     mean, std = reference.samples.mean(axis=(0, 1)), reference.samples.std(axis=(0, 1))
     return Comparison(

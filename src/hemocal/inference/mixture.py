@@ -10,6 +10,7 @@ from hemocal.arrays import Array
 FOLDS = 4
 MAX_COMPONENTS = 64
 EM_STEPS = 4
+COVER_STEPS = 3
 CLOSE_FIT = 0.5
 """With this standard deviation of log(target / mixture), about 3 in 4 independent proposals are accepted."""
 
@@ -86,7 +87,20 @@ def fit_mixture(points: Array, weights: Array, log_target: Array) -> Mixture:
         mixture = _maximise(train[0], shares)
         for _ in range(EM_STEPS):
             mixture = _maximise(train[0], _shares(mixture, *train))
-    return _maximise(points, _shares(best, points, weights))
+    return _cover(_maximise(points, _shares(best, points, weights)), points, weights, log_target)
+
+
+def _cover(mixture: Mixture, points: Array, weights: Array, log_target: Array) -> Mixture:
+    """Stretches the mixture over the points where it is too thin, because a chain would stick there."""
+    emphasis = np.zeros(len(points))
+    for _ in range(COVER_STEPS):
+        log_density, shares = mixture.explain(mixture.distances(points))
+        misfit = log_target - log_density
+        lower, median, upper = np.quantile(misfit, [0.25, 0.5, 0.75])
+        # Where the fit is loose everywhere, stressing a few points would only add noise.
+        emphasis += weights * np.exp(((misfit - median) / max(1, upper - lower)).clip(0, 4))
+        mixture = _maximise(points, shares * emphasis / emphasis.mean())
+    return mixture
 
 
 def _freedom(dimension: int) -> int:

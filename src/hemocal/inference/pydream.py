@@ -6,6 +6,7 @@ on NumPy 2.4, and the end of that adaptation sleeps for 10 s or more.
 """
 
 import random
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -102,7 +103,7 @@ def _seeded(seed: int) -> Iterator[None]:
     random.seed(seed)
     np.random.set_bit_generator(np.random.MT19937(seed))
     try:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of its old idioms
             yield
     finally:
         random.setstate(python_state)

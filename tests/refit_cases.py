@@ -21,6 +21,21 @@ def inlet_pressures(waves):
     return np.column_stack([pressure.min(axis=1), pressure.max(axis=1), pressure.mean(axis=1)])
 
 
+def at_caps(network, values, step=1):
+    """A 0D truth's runs, as a 3D solver gives them: only at the caps, and at every `step`-th time."""
+    waves, caps = Circuit(network).solve(values=values), (INLET, *network.outlets)
+    series = ({cap: at(cap)[:, ::step].copy() for cap in caps} for at in (waves.pressure, waves.flow))
+    return Waveforms(waves.period, *series)
+
+
+def altered(network, seed, compliance=1.0):
+    """Each vessel's and junction's values off by a random factor, and its compliance by `compliance` too."""
+    rng = np.random.default_rng(seed)
+    inner = {slot: value for slot, value in network.values.items() if slot[0] not in network.kinds}
+    medians = {"R": 2.0, "L": 1.2, "s": 3.0, "C": compliance}
+    return network.with_values({s: v * medians[s[1][0]] * rng.lognormal(0, 0.4) for s, v in inner.items()})
+
+
 @dataclass
 class Problem:
     """A factor on the resistance of each group of outlets, and one on all capacitances."""
@@ -62,7 +77,7 @@ class Problem:
             seed,
         )
         circuit = Circuit(network)
-        return correction, lambda x: self.measure(circuit.solve(values=self.values(x)))
+        return correction, lambda x, values=None: self.measure(circuit.solve(values=values or self.values(x)))
 
 
 def aortoiliac(data):

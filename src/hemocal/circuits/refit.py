@@ -22,12 +22,12 @@ DRAWS = 16
 
 _DENSITY, _VISCOSITY = 1.06, 0.04  # of blood; they set only the scale of the prior
 _LOSSES = [R, L, S]
-_RIGID_PASSES, _COMPLIANT_PASSES = 3, 8
+_RIGID_PASSES, _COMPLIANT_PASSES = 4, 8
 _INDEPENDENT_POINTS = 10  # the misfit is smooth in time, so a cycle holds only so many samples of it
 _INDEPENDENT_RUNS = 4  # and it changes smoothly from run to run
 _LEAST_MISFIT = 0.002 * MMHG
 _LEAST_SHARE = 0.02  # of its geometric value that R or L keeps
-_MISPLACED = 0.2  # of each value's change that may stand in for physics that the circuit lacks
+_MISPLACED = 0.3  # of each value's change that may stand in for physics that the circuit lacks
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Refit:
     """`DRAWS` plausible errors of each fitted R, L and S, drawn jointly."""
     misfit: dict[str, float]
     """For each outlet, the r.m.s. pressure drop from the inlet that the fit leaves unexplained, in mmHg."""
+    lead: float
+    """The seconds by which the runs' time stepping puts their outlets' pressures ahead of the flows."""
 
 
 def refit(network: Network, values: Values, waves: Waveforms, seed: int = 0) -> Refit:
@@ -59,6 +61,7 @@ def refit(network: Network, values: Values, waves: Waveforms, seed: int = 0) -> 
         losses = interior.losses
         drops = evidence.drops - _along_paths(evidence, evidence.known[_LOSSES], losses)
         belief, unexplained = _loss_prior(evidence, losses, drops)
+        belief = belief.allowing(fitted[_LOSSES])
         gram, pull = _normal_equations(evidence, losses, unexplained, residuals)
         fitted[_LOSSES] = belief.most_probable(gram, pull)
         residuals = drops - _along_paths(evidence, fitted[_LOSSES, :, None, None], losses)
@@ -72,6 +75,7 @@ def refit(network: Network, values: Values, waves: Waveforms, seed: int = 0) -> 
         _with_inflow(changed, waves.flow(INLET).mean(axis=0)),
         {slot: errors[:, *place] for slot, place in evidence.places.items() if place[0] != C},
         dict(zip(network.outlets, (_rms(residuals) / MMHG).tolist(), strict=False)),
+        evidence.lead,
     )
 
 

@@ -65,7 +65,12 @@ class Evidence:
         self.inflow = _series(_spectrum(waves.flow(INLET)))
         # A 3D outlet sets a traction, so its cap's pressure is not quite what divided the flow.
         ladders = numbers[:, count:].T[..., None]
-        self._outlet_pressures = _series(self._ladder_pressures(ladders, tree.squeeze[:, None], flows))
+        driving = _series(self._ladder_pressures(ladders, tree.squeeze[:, None], flows))
+        caps = _series(_spectrum(MMHG * np.array([waves.pressure(outlet) for outlet in network.outlets])))
+        rates = driving @ self._derivative
+        self.lead = _lead(caps - driving, rates, waves.period / waves.flow(INLET).shape[1])
+        # The vessels can stand in for the lead's mean effect, but not for how that changes with the outlets.
+        self._outlet_pressures = driving + self.lead * (rates - rates.mean(axis=1, keepdims=True))
 
         inner = [site for site in waves.pressures if site in layout.pressures and site not in network.kinds]
         inner = [site for site in inner if layout.pressures[site][1] > 0]
@@ -115,6 +120,16 @@ def resample(series: Array, points: int) -> Array:
     """Periodic series at another number of equal steps, less the harmonics that either cannot hold."""
     kept = (min(series.shape[-1], points) + 1) // 2
     return np.fft.irfft(np.fft.rfft(series, norm="forward")[..., :kept], points, norm="forward")
+
+
+def _lead(gaps: Array, rates: Array, step: float) -> float:
+    """The seconds by which the caps' pressures run ahead of their outlets' law.
+
+    Generalised-alpha time stepping makes that up to half a step. Viscous stress adds to the gaps too, but
+    much alike in every run, so the differences between runs count tenfold.
+    """
+    gaps, rates = (10 * series - 9 * series.mean(axis=1, keepdims=True) for series in (gaps, rates))
+    return float(np.clip(np.vdot(gaps, rates) / (np.vdot(rates, rates) or 1), 0, step / 2))
 
 
 def _spectrum(series: Array) -> Array:

@@ -1,6 +1,6 @@
 """Bayesian linear least squares whose unknowns have lower bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
@@ -21,6 +21,10 @@ class Belief:
     mean: Array
     spread: Array
     floor: Array
+
+    def allowing(self, estimate: Array) -> "Belief":
+        """Widened where an earlier estimate lay far out. Repeated, this gives the prior heavy tails."""
+        return replace(self, spread=np.hypot(self.spread, (estimate - self.mean) / 2))
 
     def most_probable(self, gram: Array, pull: Array) -> Array:
         """The posterior's mode, given X'X and X'(y - X mean) for data of unit noise."""

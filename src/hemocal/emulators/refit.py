@@ -1,7 +1,7 @@
 """The method `refit`: a 0D model refitted to the runs' waveforms, and a Gaussian process for what is left.
 
 The waveforms set the process's prior, so it states an error from the first run on. From the second, the
-whole fit is repeated without each run in turn, and the stated error is scaled to the errors that it makes.
+whole fit is repeated with runs held out, and the stated error is scaled to the errors that it then makes.
 """
 
 from dataclasses import dataclass, replace
@@ -12,16 +12,16 @@ from hemocal.arrays import Array, as_matrix
 from hemocal.circuits.circuit import Circuit
 from hemocal.circuits.network import Network
 from hemocal.circuits.refit import check_runs, refit, spread_rows, take_runs
-from hemocal.emulators.refit_prior import PROBES, Measure, error_prior, polynomial
+from hemocal.emulators.refit_prior import PROBES, ErrorPrior, Measure, error_prior, polynomial
 from hemocal.emulators.validation import error_correlation
 from hemocal.errors import HemocalError
 from hemocal.fusion.cokriging import Cokriging, Units
-from hemocal.waveforms import Values, Waveforms
+from hemocal.waveforms import Values, Waveforms, Waves
 
 __all__ = ["PROBES", "Correction", "fit_refit"]
 
 MOST_RUNS = 128  # that the correction learns from; any others only test it
-FOLDS = 10
+FOLDS = 5
 
 _POOLED_RUNS = 3  # the worth of all outputs' held-out errors, as evidence about one output
 _REACH = 10  # held-out runs vouch for points whose prior variance is up to about this many times theirs
@@ -80,42 +80,44 @@ def fit_refit(
     x = as_matrix(x, "The runs' coordinates", rows=len(y))
     probe_x = as_matrix(probe_x, "probe_x", columns=x.shape[1])
 
+    def solved(circuit: Circuit, rows: Array) -> tuple[Waves, Array]:
+        at_runs = circuit.solve(values={slot: np.asarray(column)[rows] for slot, column in values.items()})
+        if not np.isfinite(low := measure(at_runs)).all():
+            raise HemocalError("The 0D model has no periodic state at one of the runs. Check its outlets.")
+        return at_runs, low
+
     def fit(rows: Array) -> tuple[Circuit, Correction]:
         run_values, runs = take_runs(values, waves, rows)
         refitted = refit(network, run_values, runs, seed)
         circuit = Circuit(refitted.network)
-        at_runs = circuit.solve(values=run_values)
+        at_runs, low = solved(circuit, rows)
         prior = error_prior(refitted, circuit, runs, at_runs, measure, probe_x, probe_values, seed)
-        rest = y[rows] - measure(at_runs) - polynomial(x[rows]) @ prior.trend
-        if not np.isfinite(rest).all():
-            raise HemocalError("The refitted 0D model has no periodic state at one of the runs.")
-        units = Units(np.zeros_like(prior.size), rest.mean(axis=0), prior.size, np.empty(0), np.empty(0))
-        whitener = prior.kernel.whitener(x[rows])
-        coefficients = whitener.mT @ (whitener @ ((rest - units.centre) / units.size).T[..., None])
-        process = Cokriging(units, prior.kernel, x[rows], coefficients[..., 0], prior.size**2, rest)
-        ones = np.ones(y.shape[1])
-        return circuit, Correction(prior.trend, process, prior.correlation, rest, ones, prior.size**2)
+        return circuit, _conditioned(prior, x[rows], y[rows] - low)
 
-    def low(circuit: Circuit, rows: Array) -> Array:
-        return measure(circuit.solve(values={slot: column[rows] for slot, column in values.items()}))
-
-    everything, used = np.arange(len(y)), spread_rows(len(y), MOST_RUNS)
+    used = spread_rows(len(y), MOST_RUNS)
     circuit, correction = fit(used)
     if len(y) == 1:
-        return circuit.network, replace(correction, held_out=y - low(Circuit(network), used))
+        return circuit.network, replace(correction, held_out=y - solved(Circuit(network), used)[1])
 
-    residuals, variances = np.empty((2, *y.shape))
     folds = [used[first::FOLDS] for first in range(min(len(used), FOLDS))]
     trials = [(fold, fit(np.setdiff1d(used, fold))) for fold in folds]
-    if len(spare := np.setdiff1d(everything, used)):
+    if len(spare := np.setdiff1d(np.arange(len(y)), used)):
         trials.append((spare, (circuit, correction)))
+    residuals, variances = np.empty((2, *y.shape))
     for rows, (blind_circuit, blind) in trials:
-        base = low(blind_circuit, rows)
-        residuals[rows], variances[rows] = (
-            y[rows] - blind.predict(x[rows], base),
-            blind.variance(x[rows], base),
-        )
+        low = solved(blind_circuit, rows)[1]
+        residuals[rows], variances[rows] = y[rows] - blind.predict(x[rows], low), blind.variance(x[rows], low)
     return circuit.network, _calibrated(correction, residuals, variances)
+
+
+def _conditioned(prior: ErrorPrior, x: Array, errors: Array) -> Correction:
+    """The correction once the circuit's `errors` at `x` are known, before any run is held out."""
+    rest = errors - polynomial(x) @ prior.trend
+    units = Units(np.zeros_like(prior.size), rest.mean(axis=0), prior.size, np.empty(0), np.empty(0))
+    whitener = prior.kernel.whitener(x)
+    coefficients = whitener.mT @ (whitener @ ((rest - units.centre) / units.size).T[..., None])
+    process = Cokriging(units, prior.kernel, x, coefficients[..., 0], prior.size**2, rest)
+    return Correction(prior.trend, process, prior.correlation, rest, np.ones_like(prior.size), prior.size**2)
 
 
 def _calibrated(correction: Correction, residuals: Array, variances: Array) -> Correction:
@@ -123,7 +125,7 @@ def _calibrated(correction: Correction, residuals: Array, variances: Array) -> C
     runs, outputs = residuals.shape
     surprise = np.mean(residuals**2 / variances, axis=0)
     surprise = (runs * surprise + _POOLED_RUNS * surprise.mean()) / (runs + _POOLED_RUNS) * (1 + 1 / runs)
-    inflation = np.maximum(surprise, np.maximum(surprise, 1e-6) ** (1 - 1 / runs))
+    inflation = np.maximum(surprise, np.maximum(surprise, 1e-6) ** (1 - 1.5 / runs))
     trust = runs / (runs + outputs + 10)
     correlation = (1 - trust) * correction.correlation + trust * error_correlation(residuals)
     return replace(

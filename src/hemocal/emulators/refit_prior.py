@@ -22,7 +22,7 @@ PROBES = 256
 _MOST_FOR_CROSS_TERMS = 6
 _STEP = 0.1  # of each error in the vessels' values: small enough for the response to be linear
 _VARYING = 0.3  # of the misfit that may change across the prior
-_ROUGH = 0.1  # of it that is a run's own, as from stopping short of the periodic state
+_ROUGH = 0.25  # of it that is a run's own, as from stopping short of the periodic state
 
 
 @dataclass(frozen=True)
@@ -43,28 +43,34 @@ class _Shifted:
     waves: Waves
     runs: Waveforms
     at_runs: Waves
+    lead: float
     delays: Array | None = None
-    """If given, the gap's delay in each sample, in steps. The sum then stays on the circuit's own mean."""
+    """If given, the gap's delay in each sample, in steps."""
 
     @property
     def period(self) -> float:
         return self.waves.period
 
     def pressure(self, site: str) -> Array:
-        return self._shift(self.waves.pressure(site), self.runs.pressure(site), self.at_runs.pressure(site))
+        return self._shift(*(waves.pressure(site) for waves in self._sources), self.lead / self.period)
 
     def flow(self, site: str) -> Array:
-        return self._shift(self.waves.flow(site), self.runs.flow(site), self.at_runs.flow(site))
+        return self._shift(*(waves.flow(site) for waves in self._sources), 0)
 
     def mean_flow(self, site: str) -> Array:
         return self.waves.mean_flow(site) + np.mean(self.runs.mean_flow(site) - self.at_runs.mean_flow(site))
 
-    def _shift(self, series: Array, runs: Array, at_runs: Array) -> Array:
+    @property
+    def _sources(self) -> tuple[Waves, Waves, Waves]:
+        return self.waves, self.runs, self.at_runs
+
+    def _shift(self, series: Array, runs: Array, at_runs: Array, ahead: float) -> Array:
         points = runs.shape[1]
-        gap = (runs - _at_steps(at_runs, points)).mean(axis=0)
+        phases = np.arange(points) / points + ahead
+        gap = (runs - _at_phases(at_runs, phases)).mean(axis=0)
         if self.delays is not None:
             gap = gap.take(np.arange(points) - self.delays[:, None], mode="wrap")
-        return _at_steps(series, points) + gap
+        return _at_phases(series, phases) + gap
 
 
 def polynomial(x: Array) -> Array:
@@ -96,10 +102,10 @@ def error_prior(
 
     waves = circuit.solve(values=values)
     plain = measure(waves)
-    shifted = measure(_Shifted(waves, runs, at_runs))
+    shifted = measure(_Shifted(waves, runs, at_runs, fit.lead))
     delays = rng.integers(runs.flow(INLET).shape[1], size=len(x))
     jolted = circuit.solve(values={**values, **_jolted_outlets(fit, values, len(x), rng)})
-    jitter = measure(_Shifted(jolted, runs, at_runs, delays)) - shifted
+    jitter = measure(_Shifted(jolted, runs, at_runs, 0, delays)) - plain
     members = np.array([measure(circuit.solve(values=values | draw)) for draw in _vessel_draws(fit, len(x))])
 
     solved = np.isfinite(jitter + plain + members.sum(axis=0)).all(axis=1)
@@ -153,8 +159,8 @@ def _regress(terms: Array, targets: Array) -> tuple[Array, Array]:
     return coefficients, np.square((targets - terms @ coefficients) / (1 - leverage[:, None])).mean(axis=-2)
 
 
-def _at_steps(series: Array, points: int) -> Array:
-    """Periodic series read at `points` equal steps, as a solver that saves no others would give them."""
-    steps, weights = np.divmod(np.arange(points) * series.shape[1] / points, 1)
+def _at_phases(series: Array, phases: Array) -> Array:
+    """Periodic series read at these fractions of the period, as a solver that saves no others gives them."""
+    steps, weights = np.divmod(phases * series.shape[1], 1)
     before, after = (series.take(steps.astype(int) + shift, axis=1, mode="wrap") for shift in (0, 1))
     return before + weights * (after - before)

@@ -77,7 +77,7 @@ def place(figure: Figure, left: float, bottom: float, width: float, height: floa
     across, up = figure.get_size_inches()
     axes = figure.add_axes((left / across, bottom / up, width / across, height / up))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4 if width > 2 else 3, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(4 if width > 2 else 3, steps=[1, 2, 3, 4, 5, 10]))
         axis.set_major_formatter(_tick)
     return axes
 

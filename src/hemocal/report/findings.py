@@ -83,7 +83,8 @@ def another_run(summary: Summary) -> Finding | None:
     if errors[0] < tolerance:
         return Finding("good", f"{another} is not worth it.", "It would hardly move the answer.")
     if errors[more] < tolerance:
-        return Finding("caution", f"{another} is worth it.", f"About {more} more should settle the answer.")
+        detail = f"About {more} more should settle the answer."
+        return Finding("note" if errors[0] < SLIGHT else "caution", f"{another} is worth it.", detail)
     gain = 1 - errors[more] / errors[0]
     detail = f"With {more} more, the emulator's effect on the answer would fall by about {gain:.0%}."
     if errors[0] < SLIGHT:
@@ -133,7 +134,7 @@ def _emulator(summary: Summary) -> Finding | None:
 def _confirmation(summary: Summary) -> Finding | None:
     run, confirming = tables.run_name(summary, made=True), summary["confirming_run"]
     if not confirming:
-        detail = "One is made when design.max_runs leaves room for it."
+        detail = "To have one made, set design.max_runs above design.runs."
         return (
             Finding("note", f"No {run} has confirmed these values.", detail)
             if tables.high_runs(summary)
@@ -176,11 +177,10 @@ def _bounds(summary: Summary) -> Finding | None:
 
 
 def _failures(books: Entry) -> Finding | None:
-    if not books["failed"]:
+    if not (failed := books["failed"]):
         return None
-    headline = f"{books['failed']} of {books['failed'] + books['done']} runs of {books['model']} failed."
+    headline = f"{failed} of {failed + books['done']} runs of the model '{books['model']}' failed."
     if books["failures_gather"]:
         return Finding("caution", headline, books["failures_gather"])
-    return Finding(
-        "note", headline, "The answer rests on the others. No pattern was found among the failures."
-    )
+    pattern = " No pattern was found among the failures." if failed > 1 else ""
+    return Finding("note", headline, f"The answer rests on the others.{pattern}")

@@ -26,7 +26,7 @@ def outlook(summary: Summary, data: PlotData) -> list[Figure]:
     figure, axes = canvas.panel("What more runs would bring", height=1.3, left=0.75)
     axes.plot(errors, "o-", color=BLUE, markersize=2.5, clip_on=False)
     axes.axhline(tolerance, color=ORANGE, linestyle="--")
-    axes.text(0.01, tolerance, "tolerance", color=ORANGE, va="bottom", transform=axes.get_yaxis_transform())
+    axes.text(len(errors) - 1, tolerance, "tolerance", color=ORANGE, ha="right", va="bottom")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel="further runs", ylabel="Hellinger distance", ylim=(0, 1.1 * max(errors)))
     return [figure]
@@ -123,7 +123,7 @@ def _sobol(entry: Entry) -> Figure:
         axes.hlines(range(len(names)), 0, [shares[name] or 0 for name in names], color=colour, linewidth=8)
     for y, name in enumerate(names):
         axes.text(total[name], y, f" {total[name]:.2f}", va="center", size=7.5, color=GREY)
-    axes.set(xlabel="Sobol index", xlim=(0, 1.2), xticks=[0, 0.5, 1])
+    axes.set(xlabel="Sobol index", xlim=(0, 1.25 * max(0.01, *total.values())))
     return figure
 
 
@@ -147,9 +147,9 @@ def _graphs(entry: Entry) -> Figure:
                 "connectionstyle": bend,
             }
             axes.annotate("", (x, end), (x, start), arrowprops=arrow)
-        odds = graphs[0]["probability"] / max(graph["probability"], 1e-99)
-        against = f"odds 1:{wording.number(odds, digits=2)}" if x else "best"
-        captions.append(f"{wording.percent(graph['probability'])}\n{against}")
+        share = graph["probability"] / graphs[0]["probability"]
+        odds = f"1:{wording.number(1 / share, digits=2)}" if share > 1e-5 else "<1:10⁵"
+        captions.append(f"{wording.percent(graph['probability'])}\n{odds if x else 'best'}")
     axes.set_xticks(range(len(graphs)), captions, size=7.5)
     axes.set_xlim(-0.5, len(graphs) - 0.5)
     return figure

@@ -23,8 +23,10 @@ def intervals(summary: Summary, data: PlotData) -> list[Figure]:
         [[tables.place_in_prior(p, p[key]) for key in ("5%", "recommended", "95%")] for p in parameters]
     )
     limits = min(0, places.min()) - 0.05, max(1, places.max()) + 0.05
-    for rows in np.array_split(np.arange(len(parameters)), math.ceil(len(parameters) / MOST_ROWS)):
-        figure, axes = canvas.rows_panel("Posterior against prior", [parameters[j]["name"] for j in rows])
+    panels = 1 if len(parameters) < MOST_ROWS / 2 else 2 * math.ceil(len(parameters) / MOST_ROWS / 2)
+    for rows in np.array_split(np.arange(len(parameters)), panels):
+        names = [parameters[j]["name"] for j in rows]
+        figure, axes = canvas.rows_panel("Posterior against prior", names, row=0.15)
         (low, best, high), y = places[rows].T, np.arange(len(rows))
         axes.axvspan(0, 1, color=PALE, linewidth=0)
         axes.hlines(y, low, high, color=BLUE, linewidth=2.5)
@@ -58,7 +60,7 @@ def corner(summary: Summary, data: PlotData) -> list[Figure]:
             axes.text(0.5, 0.93, names[row] if size > 1 else "", ha="center", transform=axes.transAxes)
         else:
             _regions(axes, draws[:, [column, row]], limits[[column, row]])
-            axes.plot(runs[:, column], runs[:, row], "+", color=INK, markersize=5, markeredgewidth=0.7)
+            axes.plot(runs[:, column], runs[:, row], "+", color=INK, markersize=4, markeredgewidth=0.4)
             axes.plot(best[column], best[row], "o", color=ORANGE, markersize=5, markeredgecolor="white")
             axes.set_ylim(*limits[row])
         axes.set_xlim(*limits[column])

@@ -60,10 +60,14 @@ class Target:
         return math.inf if self.worst["misfit"] is None else abs(self.worst["misfit"])
 
     @property
+    def missed(self) -> bool:
+        return self.measured and self.distance > MISSED
+
+    @property
     def verdict(self) -> str:
         if not self.measured:
             return "not measured"
-        return "met" if self.distance <= NEAR else "barely met" if self.distance <= MISSED else "missed"
+        return "missed" if self.missed else "barely met" if self.distance > NEAR else "met"
 
     def rms(self, errors: Sequence[float | None]) -> float | None:
         """The root mean square of its own among `errors`, which has one for each observation."""

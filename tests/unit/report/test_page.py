@@ -84,7 +84,7 @@ def test_the_answer_has_its_numbers_and_the_same_input_gives_the_same_files(tmp_
     text = " ".join(re.sub("<[^>]+>", " ", page).split())
     assert "x_cap0 400 334 to 466 was 400 4,000 3,342 to 4,658" in text and "dyn·s/cm⁵" in text
     assert "1,200 core-hours" in text and "exceeds 5 mmHg is 16%" in text and "models did not help" in text
-    assert "odds 1:3.8" in words_of(figures["prediction_1-2.svg"])
+    assert "1:3.8" in words_of(figures["prediction_1-2.svg"])
     assert "stand-in" not in text.lower()
     assert write(tmp_path, summary, make_data(summary)) == (page, figures)
 

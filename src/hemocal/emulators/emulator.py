@@ -24,9 +24,7 @@ FEWEST_TO_COMPARE = 4
 FEWEST_JUDGES = 8
 FEWEST_FOR_NETWORKS = 30
 NEAR_EXACT = 2e-3  # a score that a network is unlikely to beat by enough to matter
-HIDDEN_BY_NOISE = (
-    0.03  # an error of this many standard deviations moves a posterior by about 0.01 (Hellinger)
-)
+HIDDEN_BY_NOISE = 0.03  # standard deviations of error, which move a posterior by about 0.01 (Hellinger)
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def make_data(summary, anatomy=None):
         samples={method: rng.normal(1, 0.1, (2000, d)) for method in summary["methods"]},
         traces=rng.normal(1, 0.1, (4, 100, d)),
         runs=rng.uniform(0.5, 2, (5, d)),
-        held_out={"auto": rng.normal(0, 0.1, (5, m))},
+        held_out=rng.normal(0, 0.1, (5, m)),
         manifolds={
             "D": Manifold(np.tile(latent, (m, 1)), np.tile(latent[:, None], (m, 1, d)), np.ones((m, 20)))
         },

@@ -42,7 +42,7 @@ def plot_data(
         samples={name: posterior.thinned(DRAWS) for name, posterior in posteriors.items()},
         traces=answer.samples[:4, :: max(1, answer.samples.shape[1] // 300)],
         runs=data.x if data else np.empty((0, len(problem.space))),
-        held_out={name: found.emulator.held_out for name, found in trained.items()},
+        held_out=trained["auto"].emulator.held_out if data else np.empty((0, len(problem.outputs))),
         manifolds={
             name: m for name, found in trained.items() if name != "F" and (m := _manifold(problem, found))
         },
@@ -101,5 +101,5 @@ def _anatomy(problem: Problem, data: Dataset, best: Array) -> Anatomy | None:
         log.info("The report will not show the anatomy. %s", error)
         return None
     caps = problem.caps(problem.case)
-    by_size = sorted(caps["areas"], key=caps["areas"].get, reverse=True)
+    by_size = sorted(caps["areas"], key=lambda cap: -caps["areas"][cap])
     return Anatomy(surface, {cap: np.array(caps["centroids"][cap]) for cap in by_size})

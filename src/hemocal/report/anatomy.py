@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
@@ -34,8 +33,9 @@ def anatomy(model: Anatomy, cache: Path) -> Figure:
     surface, caps = model.surface, dict(list(model.caps.items())[:MOST_CAPS])
     points, centres = _facing_the_reader(surface.points, np.array(list(caps.values())))
     reach = 1.03 * np.abs(points[:, :2]).max(axis=0)
-    scale = Normalize(surface.pressure.min(), surface.pressure.max() + 1e-3)
-    image = _image(points, surface.triangles, COLOURS(scale(surface.pressure))[:, :3], reach, cache)
+    low, high = surface.pressure.min(), surface.pressure.max() + 1e-3
+    colours = COLOURS((surface.pressure - low) / (high - low))[:, :3]
+    image = _image(points, surface.triangles, colours, reach, cache)
 
     names = [label(cap, 24) for cap in caps]
     margin = 0.25 + LETTER * max(map(len, names))
@@ -50,7 +50,7 @@ def anatomy(model: Anatomy, cache: Path) -> Figure:
     _name_caps(axes, names, centres, frame, spacing=ROW * 2 * frame[1] / height)
 
     bar = canvas.place(figure, margin + width / 2 - 1.3, canvas.BOTTOM, 2.6, 0.1)
-    bar.imshow(COLOURS(np.linspace(0, 1, 256))[None], extent=(scale.vmin, scale.vmax, 0, 1), aspect="auto")
+    bar.imshow(COLOURS(np.linspace(0, 1, 256))[None], extent=(low, high, 0, 1), aspect="auto")
     some = f"; the {len(caps)} largest of {len(model.caps)} caps" if len(model.caps) > len(caps) else ""
     bar.set(yticks=[], xlabel=f"mean pressure (mmHg){some}", frame_on=False)
     return figure

@@ -112,7 +112,7 @@ def publish(figures: Sequence[Figure], stem: Path, stand_in: bool) -> list[Pictu
     pictures = []
     for count, figure in enumerate(figures, 1):
         width, height = figure.get_size_inches()
-        description = figure.get_label()
+        description = str(figure.get_label())
         if stand_in:
             figure.text(0.02, height - 0.14, STAMP, size=7, color=ORANGE, transform=figure.dpi_scale_trans)
             description += f". {STAMP}."
@@ -126,6 +126,6 @@ def publish(figures: Sequence[Figure], stem: Path, stand_in: bool) -> list[Pictu
     return pictures
 
 
-def _tick(value: float, _: int) -> str:
+def _tick(value: float, _: float) -> str:
     text = f"{value:g}" if value == 0 or 1e-3 <= abs(value) < 1e5 else f"{value:.5e}"
     return re.sub(r"\.?0*e\+?(-?)0?", r"e\1", text)

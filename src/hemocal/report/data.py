@@ -38,8 +38,8 @@ class PlotData:
     """(chains, draws, d): some of `auto`'s chains."""
     runs: Array
     """(n, d): where the high-fidelity runs lie."""
-    held_out: dict[str, Array]
-    """By method: (n, m) the runs' results minus predictions that never saw them."""
+    held_out: Array
+    """(n, m): their results, less what `auto` predicted without them."""
     manifolds: dict[str, Manifold]
     """By method, with x in the parameters' units."""
     bands: tuple[Band, ...]

@@ -85,11 +85,13 @@ def another_run(summary: Summary) -> Finding | None:
     if errors[more] < tolerance:
         detail = f"About {more} more should settle the answer."
         return Finding("note" if errors[0] < SLIGHT else "caution", f"{another} is worth it.", detail)
-    gain = 1 - errors[more] / errors[0]
-    detail = f"With {more} more, the emulator's effect on the answer would fall by about {gain:.0%}."
+    first, last = (1 - errors[runs] / errors[0] for runs in (min(1, more), more))
+    detail = f"One more would cut the emulator's effect on the answer by about {first:.0%}, and {more} by {last:.0%}."
     if errors[0] < SLIGHT:
         return Finding("note", f"{another} would help only a little.", detail)
-    return Finding("caution", f"{another} is worth it, but many are needed.", detail)
+    return Finding(
+        "caution", f"{another} is worth it{', but many are needed' if first < 0.1 else ''}.", detail
+    )
 
 
 def agreement(quantity: Entry, observation: Entry) -> str:
@@ -104,7 +106,7 @@ def agreement(quantity: Entry, observation: Entry) -> str:
 
 def _convergence(summary: Summary) -> Finding:
     answer = summary["methods"]["auto"]
-    rhat = max(math.inf if value is None else value for value in answer["rhat"])
+    rhat = max(answer["rhat"])
     ess = min(answer["ess_bulk"] + answer["ess_tail"])
     detail = f"The draws count as {ess:,.0f} independent ones or more, and R-hat is at most {rhat:.3f}."
     if rhat < MOST_RHAT and ess >= LEAST_ESS:

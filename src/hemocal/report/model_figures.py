@@ -33,12 +33,12 @@ def outlook(summary: Summary, data: PlotData) -> list[Figure]:
 
 
 def held_out(summary: Summary, data: PlotData) -> list[Figure]:
-    if "auto" not in data.held_out:
+    if len(data.held_out) < 2:
         return []
     observations, rows = summary["observations"], {}
     for target in tables.targets(summary):
         if target.measured:
-            errors = [data.held_out["auto"][:, j] / observations[j]["observed_std"] for j in target.columns]
+            errors = [data.held_out[:, j] / observations[j]["observed_std"] for j in target.columns]
             rows[target.name] = max(errors, key=lambda error: error @ error)
     names = sorted(rows, key=lambda name: -rows[name] @ rows[name])[:MOST_ROWS]
     title = "Held-out errors" + (f" of the {MOST_ROWS} worst targets" if len(rows) > MOST_ROWS else "")
@@ -111,7 +111,8 @@ def _measurements(axes: Axes, observations: list[Entry], period: float) -> None:
                 LEVELS[observation["statistic"]] * period, value, words, color=ORANGE, size=7.5, va="bottom"
             )
     if points:
-        axes.errorbar(*np.transpose(points), fmt="o", color=ORANGE, markersize=2.5, linewidth=0.7)
+        times, values, margins = np.transpose(points)
+        axes.errorbar(times, values, margins, fmt="o", color=ORANGE, markersize=2.5, linewidth=0.7)
 
 
 def _sobol(entry: Entry) -> Figure:

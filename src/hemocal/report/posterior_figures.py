@@ -64,8 +64,8 @@ def corner(summary: Summary, data: PlotData) -> list[Figure]:
             axes.plot(best[column], best[row], "o", color=ORANGE, markersize=5, markeredgecolor="white")
             axes.set_ylim(*limits[row])
         axes.set_xlim(*limits[column])
-        axes.set(**{"xlabel": names[column]} if row == size - 1 else {"xticks": []})
-        axes.set(**{"ylabel": names[row]} if column == 0 < row else {"yticks": []})
+        axes.update({"xlabel": names[column]} if row == size - 1 else {"xticks": []})
+        axes.update({"ylabel": names[row]} if column == 0 < row else {"yticks": []})
     return [figure]
 
 

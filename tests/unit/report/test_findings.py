@@ -71,7 +71,8 @@ def test_the_emulators_effect_is_given_as_a_shift_of_a_normal(summary):
         ([0.004], "is not worth it"),
         ([0.1, 0.03, 0.005], "About 2 more"),
         ([0.02, 0.019, 0.018], "only a little"),
-        ([0.4, 0.35, 0.3], "many are needed"),
+        ([0.4, 0.38, 0.3], "many are needed"),
+        ([0.4, 0.2, 0.1], "by about 50%, and 2 by 75%"),
     ],
 )
 def test_another_run(summary, errors, words):

@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from report_cases import make_data, make_summary, tube
 
@@ -94,7 +95,9 @@ def test_sections_with_nothing_to_say_are_left_out(tmp_path):
     summary |= {"values": [], "predictions": [], "runs": [], "circuit_check": {}, "outlet_pairs": {}}
     summary |= {"outlook": None, "confirming_run": None}
     summary["methods"] = {"auto": summary["methods"]["auto"] | {"emulator": None}}
-    page, _ = write(tmp_path, summary, replace(make_data(summary), held_out={}, manifolds={}, bands=()))
+    page, _ = write(
+        tmp_path, summary, replace(make_data(summary), held_out=np.empty((0, 2)), manifolds={}, bands=())
+    )
     assert sections(page) == [
         "in-short",
         "targets",

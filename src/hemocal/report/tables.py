@@ -9,7 +9,7 @@ Summary = Mapping[str, Any]
 Entry = Mapping[str, Any]
 
 NEAR, MISSED = 2, 3  # standard deviations from a target
-PARTLY, WELL = 0.1, 0.5  # shares of the prior's variance that the data removed
+PARTLY, WELL = 0.25, 0.75  # shares of the prior's variance removed; at 0.75 its spread is halved
 MOST_IN_CORNER = 5
 
 OUTLET_KEYS = {

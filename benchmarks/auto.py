@@ -87,7 +87,7 @@ def covers(likelihood, points, truth):
     return inside.mean(), weights[log_density > likelihood(truth)].sum() < 0.9
 
 
-def coronary(splits=20):
+def coronary(splits=10):
     """25 runs to learn from and 225 to test on."""
     if not CORONARY.exists():
         return print(f"\nSkipped the coronary data: {CORONARY} is absent.")
@@ -118,7 +118,7 @@ def adaptive(seeds=10):
     priors = {name: stats.uniform(0, np.pi) for name in ("x1", "x2")}
     problem = examples.michalewicz_high, [-1.8133], 0.05
     header("First runs", "Low fidelity", "Mean Hellinger", "Worst", "Mean stated", "Mean runs", "CPU s")
-    for runs, low in (20, examples.michalewicz_low), (20, None), (50, examples.michalewicz_low):
+    for runs, low in (20, examples.michalewicz_low), (20, None):
         results, started = [], time.process_time()
         for seed in range(seeds):
             posterior = calibrate(problem[0], priors, *problem[1:], low, runs=runs, max_runs=100, seed=seed)
@@ -132,7 +132,7 @@ def adaptive(seeds=10):
 
 
 def runs():
-    """Mean Hellinger distance to Method A: 10 seeds for `auto`, and 2 for the networks, which are costly."""
+    """Mean Hellinger distance to Method A: 5 seeds for `auto`, and 2 for the networks, which are costly."""
     square = {name: stats.uniform(-1, 2) for name in ("x1", "x2")}
     resistance = stats.loguniform(500, 1500)
     circuit = {"Rp": resistance, "Rd": resistance, "C": stats.loguniform(1e-5, 1e-4)}
@@ -157,7 +157,7 @@ def runs():
 
         for count in 5, 10, 20, 50:
             networks = (errors(method, count, count, 2)[0] for method in "BCDEF")
-            row(name, count, *errors("auto", count, count, 10), errors("auto", 3, count, 5)[0], *networks)
+            row(name, count, *errors("auto", count, count, 5), errors("auto", 3, count, 5)[0], *networks)
 
 
 if __name__ == "__main__":

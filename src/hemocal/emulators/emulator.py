@@ -156,7 +156,8 @@ def choose(emulators: Sequence[Emulator], adaptive: int = 0) -> Emulator:
             best = other
     guide = next((emulator for emulator in ranked if emulator.method == "cokriging"), None)
     if guide and isinstance(best.model, Validated):
-        best = replace(best, model=replace(best.model, guide=guide.model), uses_low=guide.uses_low)
+        model = replace(best.model, guide=guide.model, latest=len(judges))
+        best = replace(best, model=model, uses_low=guide.uses_low)
     earlier = {name: value for emulator in ranked for name, value in emulator.candidates.items()}
     return replace(best, candidates=earlier | scores)
 

@@ -31,6 +31,8 @@ class Validated:
     held_out: Array
     guide: Regression | None = None
     """A Bayesian fit to the same runs. It says where the error is large; `held_out` says how large."""
+    latest: int = 0
+    """How many of the last runs lie near the posterior, where the network's lead on the guide may be less."""
 
     def predict(self, x: Array, low: Any) -> Array:
         return self.network.predict(x) + (low if self.adds_low else 0)
@@ -47,9 +49,12 @@ class Validated:
     @cached_property
     def _split(self) -> Array:
         """(2, m): the share of the guide's error that the network has, and its variance beyond that."""
-        own = _mean_square(self.held_out)
-        guide = _mean_square(self.guide.held_out) if self.guide else 0
-        return np.array([own / np.maximum(own, guide), np.maximum(own - guide, 0)])
+        guide = self.guide.held_out if self.guide else np.zeros_like(self.held_out)
+        own, theirs = (
+            np.array([_mean_square(residuals), _mean_square(residuals[-self.latest :])])
+            for residuals in (self.held_out, guide)
+        )
+        return np.array([np.max(own / np.maximum(own, theirs), axis=0), np.maximum(own - theirs, 0)[0]])
 
 
 def relative_errors(residuals: Array, y: Array) -> Array:

@@ -1,16 +1,20 @@
-"""Effective samples per CPU second beside PyDREAM and vectorised emcee, burn-in and diagnostics included."""
+"""Effective samples per CPU second beside PyDREAM and vectorised emcee.
+
+hemocal's time is that of the whole call. The peers' burn-in is left off the clock.
+"""
 
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import emcee
 import numpy as np
 
-import hemocal.inference.pydream  # noqa: F401 (imported before any clock starts)
 from hemocal import sample
 from hemocal.examples import windkessel_high
 from hemocal.inference.diagnostics import diagnose
 from hemocal.inference.grid import grid_posterior
+from hemocal.inference.pydream import PyDream
 from hemocal.settings.sampler import Sampler
 from hemocal.space import Prior, Space
 
@@ -44,11 +48,22 @@ def gaussian(dimension=30):
 
 
 def ours(log_likelihood, space, seed):
-    return sample(log_likelihood, space, seed).samples
+    start = time.process_time()
+    return sample(log_likelihood, space, seed).samples, time.process_time() - start
 
 
 def pydream(log_likelihood, space, seed):
-    return sample(log_likelihood, space, seed, Sampler(name="pydream", ess=400, rhat=1.03)).samples
+    advance, seconds = PyDream.__call__, []
+
+    def timed(*arguments):
+        start = time.process_time()
+        run = advance(*arguments)
+        seconds.append(time.process_time() - start)
+        return run
+
+    with patch.object(PyDream, "__call__", timed):
+        posterior = sample(log_likelihood, space, seed, Sampler(name="pydream", ess=400, rhat=1.03))
+    return posterior.samples, seconds[-1]
 
 
 def ensemble(move):
@@ -62,9 +77,11 @@ def ensemble(move):
         thinning = 1 + dimension // 3
         sampler = emcee.EnsembleSampler(walkers, dimension, log_density, moves=move, vectorize=True)
         sampler.random_state = np.random.RandomState(seed).get_state()
-        sampler.run_mcmc(np.random.default_rng(seed).random((walkers, dimension)), 2000, thin_by=thinning)
-        unit = sampler.get_chain(discard=400).swapaxes(0, 1)
-        return space.values(unit.reshape(-1, dimension)).reshape(unit.shape)
+        sampler.run_mcmc(np.random.default_rng(seed).random((walkers, dimension)), 500, thin_by=thinning)
+        start = time.process_time()
+        sampler.run_mcmc(None, 1500, thin_by=thinning)
+        seconds, unit = time.process_time() - start, sampler.get_chain(discard=500).swapaxes(0, 1)
+        return space.values(unit.reshape(-1, dimension)).reshape(unit.shape), seconds
 
     return run
 
@@ -78,9 +95,7 @@ SAMPLERS = {  # and the number of seeds
 
 
 def measure(sampler, seed, log_likelihood, space, mean, std):
-    start = time.process_time()
-    draws = sampler(log_likelihood, space, seed)
-    seconds = time.process_time() - start
+    draws, seconds = sampler(log_likelihood, space, seed)
     found = diagnose(draws, 0, 0)
     shift, spread = (draws.mean(axis=(0, 1)) - mean) / std, draws.std(axis=(0, 1)) / std - 1
     return seconds, found.least_ess, found.rhat.max(), np.abs(shift).max(), np.abs(spread).max()

@@ -97,7 +97,7 @@ class Dream:
         for moves in rng.choice(len(MOVES), (math.ceil(steps / thinning), thinning), p=kernel.weights):
             for move in moves:
                 state, moved = step(rng, state, kernel, move, chart, self._likelihood)
-                accepted += np.count_nonzero(moved)
+                accepted += int(moved.sum())
             path.append(state)
         leg = Draws.of(path)
         return replace(

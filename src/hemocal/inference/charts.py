@@ -33,10 +33,11 @@ class Gaussianised:
         priors = list(space.priors.values())
         self._other = {i: prior for i, prior in enumerate(priors) if not isinstance(prior, Prior)}
         own = [Prior(-np.inf, np.inf) if i in self._other else prior for i, prior in enumerate(priors)]
-        self._bounds = np.array([[prior.lower, prior.upper] for prior in own], dtype=float).T
+        bounds = np.array([[prior.lower, prior.upper] for prior in own], dtype=float).T
+        self._inside = np.where(np.isfinite(bounds), np.nextafter(bounds, bounds[::-1]), bounds)
         self._normal = np.flatnonzero([prior.normal is not None for prior in own])
         self._mean, self._std = np.reshape([own[i].normal for i in self._normal], (-1, 2)).T
-        lower, upper = self._standardised(self._bounds)
+        lower, upper = self._standardised(bounds)
         self._below, self._above, self._mass = ndtr(lower), ndtr(-upper), ndtr(upper) - ndtr(lower)
 
     def points(self, x: Array) -> Array:
@@ -58,7 +59,7 @@ class Gaussianised:
         for column, prior in self._other.items():
             if (far := points[:, column] > 5).any():
                 x[far, column] = prior.isf(ndtr(-points[far, column]))
-        return x.clip(*self._bounds)
+        return x.clip(*self._inside)
 
     def log_prior(self, points: Array, x: Array) -> Array:
         density = -0.5 * (np.einsum("nd,nd->n", points, points) + points.shape[1] * np.log(2 * np.pi))

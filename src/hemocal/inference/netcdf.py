@@ -48,7 +48,9 @@ def load_posterior(
                 [file["posterior"][name][...] for name in _variables(summary["names"])], axis=2
             )
             log_likelihoods = file["sample_stats/log_like"][...]
-            found = {k: np.array(v) if isinstance(v, list) else v for k, v in summary["diagnostics"].items()}
+            found: dict[str, Any] = {
+                k: np.array(v) if isinstance(v, list) else v for k, v in summary["diagnostics"].items()
+            }
             diagnostics, best, details = Diagnostics(**found), np.array(summary["best"]), summary["details"]
         except (KeyError, OSError, RuntimeError, TypeError, ValueError):
             raise HemocalError(

@@ -13,6 +13,8 @@ Height = Callable[[Array], Array]
 """Maps (..., d) points in Gaussianised coordinates to (...) values."""
 
 DIFFERENCE = 1e-2
+_REACH = 2.0
+"""The longest step, in standard deviations of the prior: a model may break far out in its tails."""
 _STRIDES = np.append([4, 2, 1, 0.5], 0.25 ** np.arange(1, 13))
 
 
@@ -54,8 +56,8 @@ def climb(
     points, tops, axes = starts.copy(), height(starts), np.tile(axes, (len(starts), 1, 1))
     rising, slopes = np.arange(len(starts)), _slopes(height, points, axes)
     for _ in range(iterations):
-        shortened = slopes / np.maximum(1, np.linalg.norm(slopes, axis=1, keepdims=True) / 10)
-        moves = _STRIDES[:, None] * shortened[:, None]
+        longest = _REACH / (np.abs(axes[rising] @ slopes[:, :, None]).max(axis=1) + 1e-100)
+        moves = np.minimum(_STRIDES * np.minimum(1, longest), longest)[:, :, None] * slopes[:, None]
         lines = points[rising, None] + moves @ axes[rising].mT
         heights = height(lines)
         gains = heights.max(axis=1) > tops[rising] + tolerance

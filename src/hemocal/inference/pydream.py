@@ -16,6 +16,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from numpy.random import Generator
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
@@ -99,12 +100,12 @@ class PyDream:
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """PyDREAM draws from the global generators, which are the caller's and are handed back as they were."""
-    python_state, numpy_generator = random.getstate(), np.random.get_bit_generator()
+    python_state, numpy_generator = random.getstate(), get_bit_generator()
     random.seed(seed)
-    np.random.set_bit_generator(np.random.MT19937(seed))
+    set_bit_generator(np.random.MT19937(seed))
     try:
         with warnings.catch_warnings(action="ignore"):  # NumPy warns of its old idioms
             yield
     finally:
         random.setstate(python_state)
-        np.random.set_bit_generator(numpy_generator)
+        set_bit_generator(numpy_generator)

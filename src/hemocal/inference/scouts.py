@@ -17,7 +17,7 @@ from hemocal.inference.mixture import Mixture
 from hemocal.inference.optimise import DIFFERENCE, Height, climb, make_height
 from hemocal.inference.plan import Plan
 
-MAX_SCOUTS = 32
+MAX_SCOUTS = 96
 SECONDS = 10
 """The stated cost that the search may have."""
 ITERATIONS = 30

@@ -71,7 +71,7 @@ class Conditional:
     """
 
     def __init__(self, terms: Array, priors: Array, parents: Array, y: Array, links: Sequence[Link]) -> None:
-        self.links, self._priors = links, priors
+        self.links, self._priors, self._parent_count = links, priors, parents.shape[1]
         # Dropping the first row integrates the constant out; the rest stand for any number of runs.
         columns = np.column_stack([np.ones(len(y)), terms, parents, y])
         rows = np.asarray(np.linalg.qr(columns, mode="r"))[1:, 1:]
@@ -84,16 +84,15 @@ class Conditional:
         log_volume = (freedom - len(rows)) * np.log(_RESIDUAL_SHARES) - np.log(self._precision).sum(axis=-1)
 
         self._grids = [_Grid(link, self._data, self._precision, log_volume, freedom) for link in links]
-        log_mass = (
-            np.array([grid.log_mass for grid in self._grids]) + np.log(_SHARE_PRIOR / len(priors))[:, None]
-        )
+        log_mass = np.array([grid.log_mass for grid in self._grids])  # (link, prior, share, variance)
+        log_mass += np.log(_SHARE_PRIOR / len(priors))[:, None]
         self.log_evidence = logsumexp(log_mass, axis=(1, 2, 3))
         """For each link, the log of its prior times its marginal likelihood."""
         self._mass = np.exp(log_mass - logsumexp(log_mass))
 
     def mean(self) -> tuple[Array, Array]:
         """The posterior means of the edge weights and of the discrepancy's coefficients."""
-        weights = np.zeros((*self._precision.shape[:2], self._data.shape[-1] - 1))
+        weights = np.zeros((*self._precision.shape[:2], self._parent_count))
         for grid, mass in zip(self._grids, self._mass, strict=True):
             weights[..., grid.link.parents] += np.einsum("pvs,pvsk->pvk", mass, grid.weights)
         mix = np.concatenate([-weights, self._mass.sum(axis=(0, 3))[..., None]], axis=-1)
@@ -104,30 +103,29 @@ class Conditional:
     def best(self) -> Hyperparameters:
         """The hyperparameters with the highest penalised marginal likelihood, under the best link."""
         link = int(self.log_evidence.argmax())
-        return self._at(link * self._mass[0].size + int(self._mass[link].argmax()), 0.0)
+        return self._at(
+            link * self._mass[0].size + int(self._mass[link].argmax()), np.zeros(self._parent_count)
+        )
 
     def draw(self, pairs: int, rng: np.random.Generator) -> list[Hyperparameters]:
         """Stratified draws, in pairs whose edge weights mirror each other, so that few are enough."""
+        # Sorted by link, then by the error they imply, the cells give each stratum its like.
         variance = np.array([grid.variance for grid in self._grids])
         order = np.argsort((variance * np.sqrt(_RESIDUAL_SHARES)[:, None]).reshape(len(variance), -1))
         order = (order + order.shape[1] * np.arange(len(order))[:, None]).ravel()
-        cells = order[
-            np.searchsorted(self._mass.flat[order].cumsum(), (rng.permutation(pairs) + 0.5) / pairs)
-        ]
-        normals = rng.standard_normal((pairs, self._data.shape[-1] - 1))
+        quantiles = (rng.permutation(pairs) + 0.5) / pairs
+        cells = order[np.searchsorted(self._mass.flat[order].cumsum(), quantiles)]
+        normals = rng.standard_normal((pairs, self._parent_count))
         return [self._at(cell, sign * z) for cell, z in zip(cells, normals, strict=True) for sign in (1, -1)]
 
-    def _at(self, cell: int, normal: Array | float) -> Hyperparameters:
+    def _at(self, cell: int, normal: Array) -> Hyperparameters:
         link, prior, share, step = np.unravel_index(cell, self._mass.shape)
         grid = self._grids[link]
         variance, parents = grid.variance[prior, share, step], list(grid.link.parents)
-        weights = np.zeros(self._data.shape[-1] - 1)
-        scatter = (
-            np.sqrt(variance / (variance + grid.information[prior, share])) * (weights + normal)[parents]
-        )
-        weights[parents] = (
-            grid.weights[prior, share, step] + grid.link.width * grid.axes[prior, share] @ scatter
-        )
+        weights = np.zeros(self._parent_count)
+        deviation = grid.link.width * np.sqrt(variance / (variance + grid.information[prior, share]))
+        weights[parents] = grid.weights[prior, share, step]
+        weights[parents] += grid.axes[prior, share] @ (deviation * normal[parents])
         residual = variance * _RESIDUAL_SHARES[share]
         return Hyperparameters(weights, (variance - residual) * self._priors[prior], residual)
 

@@ -5,7 +5,9 @@ is linear in the segments' R, L and quadratic loss S. What flows in but not yet 
 and is linear in their C. The two fits take turns.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,7 @@ _LOSSES = [R, L, S]
 _RIGID_PASSES, _COMPLIANT_PASSES = 4, 8
 _INDEPENDENT_POINTS = 10  # the misfit is smooth in time, so a cycle holds only so many samples of it
 _INDEPENDENT_RUNS = 4  # and it changes smoothly from run to run
+_FIRST_MISFIT = 0.02  # of the drop that the geometric values miss, until a pass has measured it
 _LEAST_MISFIT = 0.002 * MMHG
 _LEAST_SHARE = 0.02  # of its geometric value that R or L keeps
 _MISPLACED = 0.3  # of each value's change that may stand in for physics that the circuit lacks
@@ -53,7 +56,7 @@ def refit(network: Network, values: Values, waves: Waveforms, seed: int = 0) -> 
     fitted[C] = 0
     interior = evidence.interior(fitted)
     compliant = _walls_store_blood(evidence, interior)
-    residuals = None
+    residuals = np.zeros(0)
     for _ in range(_COMPLIANT_PASSES if compliant else _RIGID_PASSES):
         if compliant:
             fitted[C] = _fit_compliance(evidence, interior)
@@ -62,7 +65,8 @@ def refit(network: Network, values: Values, waves: Waveforms, seed: int = 0) -> 
         drops = evidence.drops - _along_paths(evidence, evidence.known[_LOSSES], losses)
         belief, unexplained = _loss_prior(evidence, losses, drops)
         belief = belief.allowing(fitted[_LOSSES])
-        gram, pull = _normal_equations(evidence, losses, unexplained, residuals)
+        misfit = residuals if residuals.size else _FIRST_MISFIT * unexplained
+        gram, pull = _normal_equations(evidence, losses, unexplained, misfit)
         fitted[_LOSSES] = belief.most_probable(gram, pull)
         residuals = drops - _along_paths(evidence, fitted[_LOSSES, :, None, None], losses)
 
@@ -101,7 +105,7 @@ def check_runs(network: Network, values: Values, waves: Waveforms) -> None:
             f"The period is {waves.period:g} s in the runs but {network.period:g} s in the 0D model. "
             "Give both models the same inflow."
         )
-    inflow, outflow = waves.mean_flow(INLET), sum(map(waves.mean_flow, network.outlets))
+    inflow, outflow = waves.mean_flow(INLET), np.sum([waves.mean_flow(o) for o in network.outlets], axis=0)
     if (leaks := np.abs(inflow - outflow) > 0.1 * np.abs(waves.flow(INLET)).mean(axis=1)).any():
         run = leaks.argmax()
         raise HemocalError(
@@ -116,7 +120,7 @@ def spread_rows(runs: int, most: int) -> Array:
 
 
 def take_runs(values: Values, waves: Waveforms, rows: Array) -> tuple[Values, Waveforms]:
-    def take(arrays: Values | dict[str, Array]) -> dict:
+    def take(arrays: Mapping[Any, Array]) -> dict[Any, Array]:
         return {key: np.asarray(array)[rows] for key, array in arrays.items()}
 
     return take(values), Waveforms(waves.period, take(waves.pressures), take(waves.flows))
@@ -130,7 +134,7 @@ def _loss_prior(evidence: Evidence, losses: Array, drops: Array) -> tuple[Belief
     free = evidence.free[_LOSSES]
     mean = evidence.start[_LOSSES] * free
     unexplained = drops - _along_paths(evidence, mean[..., None, None], losses)
-    size = np.hypot(_rms(unexplained.ravel()[None])[0], _LEAST_MISFIT)
+    size = np.hypot(np.sqrt(np.mean(unexplained**2)), _LEAST_MISFIT)
     per_unit = np.array([_rms(kind) for kind in losses]) + 1e-12
     natural = mean.copy()
     natural[2] += _DENSITY / 2 * _inverse_areas(evidence) ** 2  # a loss of one dynamic pressure
@@ -141,7 +145,7 @@ def _loss_prior(evidence: Evidence, losses: Array, drops: Array) -> tuple[Belief
 
 
 def _normal_equations(
-    evidence: Evidence, losses: Array, unexplained: Array, residuals: Array | None
+    evidence: Evidence, losses: Array, unexplained: Array, residuals: Array
 ) -> tuple[Array, Array]:
     """X'X and X'y of the drops, each site weighted by its misfit in the pass before.
 
@@ -149,9 +153,8 @@ def _normal_equations(
     their mean. They get a weight of their own: they alone show how the drops respond to the outlets.
     """
     kinds, segments, runs, _ = losses.shape
-    left = 0.02 * unexplained if residuals is None else residuals
     gram, pull = np.zeros((kinds, segments, kinds, segments)), np.zeros((kinds, segments))
-    parts = zip(_mean_and_rest(losses), _mean_and_rest(unexplained), _mean_and_rest(left), strict=True)
+    parts = zip(*map(_mean_and_rest, (losses, unexplained, residuals)), strict=True)
     for (features, target, misfit), worth in zip(parts, (1, min(runs - 1, _INDEPENDENT_RUNS)), strict=True):
         variance = np.square(misfit).mean(axis=1)
         variance += 0.1 * np.median(variance) + _LEAST_MISFIT**2 + 1e-8 * np.square(unexplained).mean()

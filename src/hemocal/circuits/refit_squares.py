@@ -61,7 +61,7 @@ def nonnegative_minimum(hessian: Array, pull: Array) -> Array:
             free &= x > 0
             continue
         # Bounds are released only from a feasible point, and only while that pays, so nothing can cycle.
-        if (cost := -pull @ x / 2) >= least and best.any():
+        if (cost := float(-pull @ x / 2)) >= least and best.any():
             break
         best, least = x, cost
         held_back = ~free & (hessian @ x < pull)

@@ -33,7 +33,7 @@ def network_from_caps(
     inflow: tuple[ArrayLike, ArrayLike],
     outlets: Mapping[str, tuple[str, Mapping[str, Any]]],
     areas: Mapping[str, float],
-    centroids: Mapping[str, ArrayLike],
+    centroids: Mapping[str, Array],
     density: float,
     viscosity: float,
 ) -> Network:

@@ -11,7 +11,7 @@ from hemocal.circuits.network import DISTAL_PRESSURE
 from hemocal.circuits.refit import DRAWS, Refit
 from hemocal.errors import HemocalError
 from hemocal.fusion.kernel import Kernel
-from hemocal.waveforms import INLET, MMHG, Values, Waveforms, Waves
+from hemocal.waveforms import INLET, MMHG, Slot, Values, Waveforms, Waves
 
 Measure = Callable[[Waves], Array]
 """Maps n samples' waveforms to their (n, m) observed quantities."""
@@ -23,6 +23,7 @@ _MOST_FOR_CROSS_TERMS = 6
 _STEP = 0.1  # of each error in the vessels' values: small enough for the response to be linear
 _VARYING = 0.3  # of the misfit that may change across the prior
 _ROUGH = 0.25  # of it that is a run's own, as from stopping short of the periodic state
+_SOLVER_ERROR = 1e-5  # relative
 
 
 @dataclass(frozen=True)
@@ -52,19 +53,16 @@ class _Shifted:
         return self.waves.period
 
     def pressure(self, site: str) -> Array:
-        return self._shift(*(waves.pressure(site) for waves in self._sources), self.lead / self.period)
+        return self._shift(lambda waves: waves.pressure(site), self.lead / self.period)
 
     def flow(self, site: str) -> Array:
-        return self._shift(*(waves.flow(site) for waves in self._sources), 0)
+        return self._shift(lambda waves: waves.flow(site), 0)
 
     def mean_flow(self, site: str) -> Array:
         return self.waves.mean_flow(site) + np.mean(self.runs.mean_flow(site) - self.at_runs.mean_flow(site))
 
-    @property
-    def _sources(self) -> tuple[Waves, Waves, Waves]:
-        return self.waves, self.runs, self.at_runs
-
-    def _shift(self, series: Array, runs: Array, at_runs: Array, ahead: float) -> Array:
+    def _shift(self, read: Callable[[Waves], Array], ahead: float) -> Array:
+        series, runs, at_runs = map(read, (self.waves, self.runs, self.at_runs))
         points = runs.shape[1]
         phases = np.arange(points) / points + ahead
         gap = (runs - _at_phases(at_runs, phases)).mean(axis=0)
@@ -95,8 +93,7 @@ def error_prior(
 
     `at_runs` is the refitted `circuit` solved for the `runs`.
     """
-    inputs = probe_x.shape[1]
-    x = probe_x[: 32 + 3 * polynomial(probe_x[:1]).size // 2]
+    x = probe_x[: 32 + 3 * polynomial(probe_x[:1]).size // 2]  # enough to fit its terms
     values = {slot: column[: len(x)] for slot, column in probe_values.items()}
     rng = np.random.default_rng(seed)
 
@@ -111,28 +108,38 @@ def error_prior(
     solved = np.isfinite(jitter + plain + members.sum(axis=0)).all(axis=1)
     if solved.mean() < 0.5:
         raise HemocalError("The refitted 0D model has no periodic state over most of the prior. Narrow it.")
-    x, jitter, members = x[solved], jitter[solved], members[:, solved]
-    members = (members - members.mean(axis=0)) / _STEP
-    members -= members.mean(axis=1, keepdims=True)  # the runs settle the error's level
+    responses = (members[:, solved] - members[:, solved].mean(axis=0)) / _STEP
+    responses -= responses.mean(axis=1, keepdims=True)  # the runs settle the error's level
+    return _summarise(x[solved], plain[solved], (shifted - plain)[solved], jitter[solved], responses)
 
-    trend, missed = _regress(polynomial(x), (shifted - plain)[solved])
-    slopes, curved = _regress(polynomial(x)[:, : inputs + 1], members)
-    misfit = np.square(jitter).mean(axis=0) + np.square(1e-5 * plain[solved]).mean(axis=0) + 1e-20
+
+def _summarise(x: Array, plain: Array, expected: Array, jitter: Array, responses: Array) -> ErrorPrior:
+    """A Gaussian process with the variation seen at the probes `x`, whose quantities are `plain`.
+
+    The runs' mean gap changes those by `expected`, a random gap of its size by `jitter`, and the vessels'
+    errors by the (DRAWS, probes, m) `responses`.
+    """
+    inputs = x.shape[1]
+    trend, missed = _regress(polynomial(x), expected)
+    slopes, curved = _regress(polynomial(x)[:, : inputs + 1], responses)
+    misfit = np.mean(jitter**2 + (_SOLVER_ERROR * plain) ** 2, axis=0) + 1e-20
+    # The trend is no surer than it is large.
     linear = np.square(slopes[:, 1:]).mean(axis=0) + np.square(trend[1 : inputs + 1]) / 2
     linear += _VARYING**2 * misfit / inputs
+    # A plane takes up most of a smooth process, so what it leaves is only a part of the variance.
     smooth = 4 * (curved.mean(axis=0) + missed) + _VARYING**2 * misfit
-    rough = _ROUGH**2 * misfit + missed
+    nugget = _ROUGH**2 * misfit + missed
     variance = linear.sum(axis=0) + smooth
-    weights = np.vstack([linear, linear / linear.sum(axis=0) * variance, smooth, 0.1 * smooth, rough])
+    relevance = linear / linear.sum(axis=0)
+    kernel = Kernel(np.vstack([linear / variance, relevance, [smooth, 0.1 * smooth, nugget] / variance]).T)
 
-    samples = np.vstack([members.reshape(-1, len(misfit)) / np.sqrt(DRAWS), _VARYING * jitter])
+    samples = np.vstack([responses.reshape(-1, len(misfit)) / np.sqrt(DRAWS), _VARYING * jitter])
     covariance = samples.T @ samples / len(x) + np.diag(1e-6 * variance)
     deviation = np.sqrt(np.diag(covariance))
-    kernel = Kernel((weights / variance).T)
     return ErrorPrior(trend, np.sqrt(variance), kernel, covariance / np.outer(deviation, deviation))
 
 
-def _vessel_draws(fit: Refit, samples: int) -> list[Values]:
+def _vessel_draws(fit: Refit, samples: int) -> list[dict[Slot, Array]]:
     """A step along each of the refit's errors, all from one base at which no value turns negative."""
     fitted = np.array([fit.network.values[slot] for slot in fit.errors])
     steps = _STEP * np.array(list(fit.errors.values())).reshape(-1, DRAWS).T

@@ -92,7 +92,7 @@ def draw_start(
     spread = np.ones(network.count)
     ((matrix, _), (head, offset)), shortcut = network.unpack(spread)
     matrix[:], head[:] = sees, gain
-    offset[:], shortcut[:] = (10, 3) if slope is None else (0, 0)
+    offset[:], shortcut[:] = (10, 3) if slope is None else (0, 0)  # wide, so that few runs give a plane
 
     groups = np.zeros((inputs, network.count))
     ((matrix, _), _), _ = network.unpack(groups)

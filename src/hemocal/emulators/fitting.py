@@ -43,6 +43,8 @@ Stages = Iterator[tuple[tuple[Perceptron, ...], Array]]
 
 @dataclass(frozen=True)
 class Recipe:
+    """How one kind of network is tuned and trained."""
+
     name: str
     search: Search
     train: Callable[[Choice, Task], Stages]
@@ -59,7 +61,10 @@ def fit(
     journal: Path | None,
     importance: Array | float = 1.0,
 ) -> tuple[Ensemble, Array]:
-    """The ensemble, and the (n, m) residuals of fits that never saw the row."""
+    """The ensemble, and the (n, m) residuals of fits that never saw the row.
+
+    `importance` weighs the outputs against each other where they have weights in common.
+    """
     if len(x) < MIN_RUNS:
         raise HemocalError(
             f"A neural emulator needs at least {MIN_RUNS} high-fidelity runs, and there are {len(x)}. "
@@ -102,6 +107,7 @@ def _choose(
         folds = held_out_rows(len(x), 4, rng)[:1]
     else:
         rows = rng.permutation(len(x))[:MAX_TUNING_RUNS]
+        # A random few, with constant and noisy outputs last.
         outputs = np.argsort(rng.random(y.shape[1]) - importance * y.any(axis=0))[:MAX_TUNING_OUTPUTS]
         x, y, importance = x[rows], y[np.ix_(rows, outputs)], importance[outputs]
         folds = held_out_rows(len(x), 5, rng)

@@ -117,11 +117,13 @@ def _fit_decoder(ensemble: Ensemble, x: Array, latent: Array, seed: int) -> tupl
     networks, fitted = (*ensemble.chain, decoder), torch.tensor(ensemble.weights[:1])
     levels = torch.tensor(np.linspace(low, high, DECODER_LEVELS, axis=1))
     y = run(ensemble.chain[1:], split(ensemble.chain, fitted)[1], levels, torch.tanh)
+
+    def after_fitted(weights: Tensor) -> Tensor:
+        return torch.cat([fitted, weights], dim=-1)
+
     problem = LeastSquares(
-        lambda weights: round_trip(networks, torch.cat([fitted, weights], -1), levels, y).flatten(-2),
-        lambda weights: round_trip_jacobian(networks, torch.cat([fitted, weights], -1), levels).flatten(
-            -3, -2
-        ),
+        lambda weights: round_trip(networks, after_fitted(weights), levels, y).flatten(-2),
+        lambda weights: round_trip_jacobian(networks, after_fitted(weights), levels).flatten(-3, -2),
         centre=torch.tensor(line[None]),
         spread=torch.tensor(start.spread),
         groups=torch.tensor(start.groups),

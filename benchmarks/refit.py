@@ -20,13 +20,14 @@ from refit_cases import (
     aortoiliac_skeleton,
     at_caps,
 )
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 from hemocal import Circuit, sample
 from hemocal.circuits.network import Network
 from hemocal.circuits.refit import refit, take_runs
 from hemocal.circuits.skeleton import network_from_caps
 from hemocal.emulators.emulator import Emulator
+from hemocal.inference.acquisition import look_ahead
 from hemocal.inference.likelihood import Likelihood
 from hemocal.inference.noise import Measurements
 from hemocal.settings.sampler import Sampler
@@ -61,7 +62,10 @@ def observe(problem, patient, x, rng, precision=1):
 
 def emulate(problem, patient, runs, rng):
     """The emulator from `runs` space-filling runs, and its `low`."""
-    x = problem.space.design(runs, rng.integers(2**31))
+    return emulate_at(problem, patient, problem.space.design(runs, rng.integers(2**31)), rng)
+
+
+def emulate_at(problem, patient, x, rng):
     waves = patient.run(problem.values(x), rng)
     correction, low = problem.fit(x, waves)
     return Emulator.wrap("refit", correction, x, problem.measure(waves), problem.space), low
@@ -104,8 +108,7 @@ def scrambled_skeleton(patient, rng):
 
 
 def moments(x, log_weights):
-    weights = np.exp(log_weights - log_weights.max())
-    weights /= weights.sum()
+    weights = special.softmax(log_weights)
     mean = weights @ x
     return mean, np.sqrt(weights @ (x - mean) ** 2), 1 / np.sum(weights**2)
 
@@ -137,11 +140,18 @@ def many():
             [problem.measure(patient.solve(problem.values(part))) for part in np.array_split(x, 40)]
         )
         mean, std, effective = moments(x, measurements.log_prob(measurements.mean - exact) - proposal(x))
+        first = likelihoods["0D file", 3]
+        draws = rng.choice(x, 500, replace=False, p=special.softmax(first(x) - proposal(x)))
+        planned = np.vstack([first.emulator.x, look_ahead(first, draws, seed, runs=7).points])
+        emulator, low = emulate_at(problem, patient, planned, rng)
+        likelihoods["0D file, adaptive", len(planned)] = Likelihood(
+            measurements, low, emulator, carry_error=True
+        )
         for (start, runs), likelihood in sorted(likelihoods.items()):
             own_mean, own_std, own_effective = moments(x, likelihood(x) - proposal(x))
             shift, width = np.abs((own_mean - mean) / std).max(), np.abs(own_std / std - 1).max()
-            draws = min(effective, own_effective)
-            row(name, len(groups), start, runs, f"{shift:.3f}", f"{100 * width:.1f}", f"{draws:.0f}")
+            fewest = min(effective, own_effective)
+            row(name, len(groups), start, runs, f"{shift:.3f}", f"{100 * width:.1f}", f"{fewest:.0f}")
 
 
 def posterior_ranks(likelihood, space, truth, rng):
@@ -160,7 +170,7 @@ def posterior_ranks(likelihood, space, truth, rng):
     for carried in True, False:
         density = Likelihood(likelihood.measurements, lambda _: low, likelihood.emulator, carry_error=carried)
         log_weights = density(x) - proposal.logpdf(draws)
-        ranks.append(np.average(x < truth, axis=0, weights=np.exp(log_weights - log_weights.max())))
+        ranks.append(np.average(x < truth, axis=0, weights=special.softmax(log_weights)))
     return ranks
 
 

@@ -69,7 +69,7 @@ def draw_start(
     """One network. A gain is the size that a unit's step may well have. `slope` fixes the linear part."""
     steps = max(1, round(units["axis_units"] / inputs))
     unit = np.arange(steps * inputs + units["oblique_units"])
-    on_axis = unit < steps * inputs
+    on_axis: Array = unit < steps * inputs
     sees = ~on_axis | (np.arange(inputs)[:, None] == unit % inputs)
     direction = np.where(on_axis, sees, rng.normal(size=(members, inputs, len(unit))))
     jitter = rng.random((members, 1, len(unit)))

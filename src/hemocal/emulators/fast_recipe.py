@@ -69,13 +69,13 @@ def draw_start(
     """One network. A gain is the size that a unit's step may well have. `slope` fixes the linear part."""
     steps = max(1, round(units["axis_units"] / inputs))
     unit = np.arange(steps * inputs + units["oblique_units"])
-    on_axis: Array = unit < steps * inputs
+    on_axis = unit < steps * inputs
     sees = ~on_axis | (np.arange(inputs)[:, None] == unit % inputs)
     direction = np.where(on_axis, sees, rng.normal(size=(members, inputs, len(unit))))
     jitter = rng.random((members, 1, len(unit)))
     position = 2 * np.where(on_axis, (unit // inputs + jitter) / steps, jitter) - 1
     steepness = np.where(on_axis, units["sharpness"], 1) * rng.lognormal(sigma=0.3, size=jitter.shape)
-    gain = np.where(on_axis[:, None], units["axis_gain"], units["oblique_gain"])
+    gain = np.where(on_axis[:, None], float(units["axis_gain"]), float(units["oblique_gain"]))
 
     network = Perceptron((inputs, len(unit), outputs))
     weights = np.zeros((members, network.count))

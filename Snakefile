@@ -1,4 +1,4 @@
-"""hemocal's workflow. The rules only wire files to stages; the work is done in the Python package."""
+# hemocal's workflow. The rules only wire files to stages; the work is done in the Python package.
 
 from snakemake.utils import min_version
 
@@ -25,5 +25,12 @@ rule all:
         PLAN.settings_files,
 
 
+# The high-fidelity runs alone.
+rule runs:
+    input:
+        FILES.stored_runs,
+
+
 onsuccess:
-    print(f"Report: {FILES.report.absolute()}")
+    if FILES.report.exists():
+        print(f"Report: {FILES.report.absolute()}")

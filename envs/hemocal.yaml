@@ -11,7 +11,7 @@ dependencies:
   - jinja2
   - matplotlib-base
   - numba
-  - numpy>=2
+  - numpy>=2.2
   - pydantic>=2.7
   - pytorch-cpu
   - pyyaml

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from hemocal.cli import main
 from hemocal.pipeline.problem import Problem
 from hemocal.settings.reading import read_yaml
 from hemocal.solvers.run import Run
+from hemocal.starter.study import init_study
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -29,7 +29,7 @@ TOTALS = {
 
 def demo_study(folder, **sections):
     """The demo, with these sections replaced."""
-    main(["init", str(folder)])
+    init_study(folder)
     edit(folder, **sections)
     return folder
 

@@ -27,6 +27,7 @@ set-threads:
 
 retries: 2                           # after a node failure or a kill; the run resumes from its checkpoint
 keep-going: true
+show-failed-logs: true
 latency-wait: 60
 scheduler: greedy
 slurm-status-command: squeue         # sacct never shows Snakemake a cancelled job

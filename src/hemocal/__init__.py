@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from hemocal.fusion.estimate import estimate_mean
     from hemocal.inference.calibrate import calibrate
     from hemocal.inference.posterior import sample
+    from hemocal.pipeline.invoke import SNAKEFILE
     from hemocal.pipeline.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["Circuit", "HemocalError", "Study", "calibrate", "estimate_mean", "fit_emulator", "sample"]
+__all__ = ["SNAKEFILE", "Circuit", "HemocalError", "Study", "calibrate", "estimate_mean", "fit_emulator", "sample"]
 
 # Every cluster job imports this package, so the numerical libraries load on first use.
 _HOMES = {
     "Circuit": "circuits.circuit",
+    "SNAKEFILE": "pipeline.invoke",
     "Study": "pipeline.study",
     "calibrate": "inference.calibrate",
     "estimate_mean": "fusion.estimate",

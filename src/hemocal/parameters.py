@@ -101,7 +101,9 @@ class Parameterisation:
     Values are set first, then multiplied by factors, and last shifted between Rp and Rd by ratios.
     """
 
-    def __init__(self, columns: Sequence[Column], model: ModelFile, areas: Callable[[], Mapping[str, float]]):
+    def __init__(
+        self, columns: Sequence[Column], model: ModelFile, areas: Callable[[], Mapping[str, float]]
+    ) -> None:
         self.file = model
         changed = [
             [slot for block in column.blocks for slot in _slots(model, block, column.parameter.target or "")]

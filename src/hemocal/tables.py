@@ -100,10 +100,10 @@ def read_table(path: Path) -> Table:
         raise HemocalError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        numbered = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise HemocalError(f"{path}, line {reader.line_num}: {error}.") from None
-    rows = {line: row for line, row in rows.items() if any(row)}
+    rows = {line: row for line, row in numbered if any(row)}
 
     def is_data(row: list[str]) -> bool:
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)

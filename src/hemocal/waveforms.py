@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError, suggest
 
@@ -50,6 +52,12 @@ class Waveforms:
 
     def mean_flow(self, site: str) -> Array:
         return self.flow(site).mean(axis=1)
+
+
+def resample(series: Array, points: int) -> Array:
+    """Periodic series at another number of equal steps, less the harmonics that either cannot hold."""
+    kept = (min(series.shape[-1], points) + 1) // 2
+    return np.fft.irfft(np.fft.rfft(series, norm="forward")[..., :kept], points, norm="forward")
 
 
 def _at(series: dict[str, Array], site: str) -> Array:

@@ -10,6 +10,7 @@ import pytest
 from solver_cases import edit as edit_file
 from solver_cases import setting
 from studies import (
+    DEMO_CASE,
     LEFT,
     PRESSURES,
     RIGHT,
@@ -26,6 +27,8 @@ import hemocal
 from hemocal.circuits.network import Network
 from hemocal.circuits.reference import solve_reference
 from hemocal.solvers.case import Case
+from hemocal.solvers.derived import wall_shear
+from hemocal.solvers.meshes import cap_geometry
 from hemocal.solvers.rcrt import read_rcrt
 
 pytestmark = pytest.mark.xdist_group("demo")
@@ -107,9 +110,7 @@ def test_other_parameters_seed_and_quantities_reuse_the_stored_runs(demo):
         "mid": {"pressure": "mid", "statistic": "mean", "value": None},
         "left": {"flow": LEFT, "value": None},
     }
-    wall = Case.from_file(demo / "config" / "case" / "solver.xml").walls[0]
-    geometry = hemocal.Study(demo)._problem()
-    inlet, right, left = (np.array(at) for at in geometry.caps(geometry.case)["centroids"].values())
+    inlet, right, left = cap_geometry(Case.from_file(DEMO_CASE / "solver.xml")).centroids.values()
     axis = (right + left) / 2 - inlet
     edit(
         demo,
@@ -117,14 +118,39 @@ def test_other_parameters_seed_and_quantities_reuse_the_stored_runs(demo):
         parameters=TOTALS,
         observations=observations,
         planes={"mid": {"origin": (inlet + 0.2 * axis).tolist(), "normal": axis.tolist()}},
-        predictions={"shear": {"wall_shear_stress": wall, "proxy": {"flow": RIGHT}}},
+        predictions={"shear": {"wall_shear_stress": "wall*"}},
     )
     assert not rules_in(snakemake(demo)) & {"design", "simulate"}
     study = hemocal.Study(demo)
     data, summary = study.dataset(), study.summary()
     assert data.x.shape == (runs, 2) and not data.exact.any() and store_state(demo) == before
     assert ((data.y[:, 1] < data.y[:, 2]) & (data.y[:, 2] < data.y[:, 0])).all()
-    assert summary["fits"] and summary["predictions"][0]["mean"] > 0
+    assert summary["fits"] and any("'shear' is not predicted" in note for note in summary["notes"])
+
+
+def test_a_coarser_case_and_a_table_inform_a_prediction_that_only_3d_gives(demo):
+    coarse = shutil.copytree(DEMO_CASE, demo / "config" / "coarse")
+    edit_file(coarse / "solver.xml", setting("Time_step_size", 0.04))
+    (demo / "config" / "oned.csv").write_text(
+        "R_right,shear\n" + "".join(f"{r},{10 / r}\n" for r in np.linspace(0.7, 1.4, 9))
+    )
+    edit(
+        demo,
+        models={
+            "high": "case/solver.xml",
+            "low": "case/solver_0d.json",
+            "oned": {"source": "oned.csv", "cost": 0.01},
+            "coarse": {"source": "coarse/solver.xml", "runs": 3, "cost": 1},
+        },
+        predictions={"shear": {"wall_shear_stress": "wall*", "proxy": {"flow": RIGHT}, "under": "prior"}},
+    )
+    fine = stored_runs(demo)
+    assert snakemake(demo).count("rule simulate:") == 3
+    (shear,) = hemocal.Study(demo).summary()["predictions"]
+    assert list(shear["runs"].items())[:3] == [("high", len(fine)), ("coarse", 3), ("oned", 9)]
+    assert (
+        shear["interval"][0] < np.median([wall_shear(run).tawss_mean for run in fine]) < shear["interval"][1]
+    )
 
 
 def test_only_a_higher_budget_buys_runs(demo):

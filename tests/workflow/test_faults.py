@@ -1,7 +1,6 @@
 """Faults on one machine: after each, one plain command finishes the study."""
 
 import os
-import shlex
 import signal
 
 import faulty_solver
@@ -10,8 +9,6 @@ from studies import BIN, command, edit, small_study, snakemake, start, stored_ru
 from waiting import repeated_steps, wait_for_step
 
 import hemocal
-
-RUNS_ONLY = "results/standin/runs.json"
 
 
 def with_solver(path):
@@ -22,16 +19,17 @@ def test_bad_runs_are_set_aside_named_and_can_be_retried(tmp_path):
     study = small_study(tmp_path / "study", runs=8)
     (tmp_path / "bad").mkdir()
     sound, diverging = faulty_solver.install(tmp_path), faulty_solver.install(tmp_path / "bad", diverge_at=20)
-    # The solver diverges, with exit status 0, when the first outlet's capacitance is below 0.00018.
+    # The solver diverges, with exit status 0, when the first outlet's capacitance is below 0.0002.
     picky = tmp_path / "picky"
     picky.write_text(
-        f"#!/bin/sh\nif grep -m1 '<Capacitance>' \"$1\" | grep -q '0\\.0001[0-7]'; then exec {shlex.quote(str(diverging))} \"$@\"; fi\n"
-        f'exec {shlex.quote(str(sound))} "$@"\n'
+        "#!/bin/sh\n"
+        f"""grep -m1 '<Capacitance>' "$1" | grep -qF 0.0001 && exec '{diverging}' "$@"\n"""
+        f"""exec '{sound}' "$@"\n"""
     )
     picky.chmod(0o755)
     output = snakemake(study, *with_solver(picky))
     failed = [run for run in stored_runs(study) if run.state == "failed"]
-    assert 2 <= len(failed) <= 3 and all(run.folder.name[:12] in output for run in failed)
+    assert 3 <= len(failed) <= 4 and all(run.folder.name[:12] in output for run in failed)
     assert len(hemocal.Study(study).dataset().x) == 8 - len(failed)
     assert "gather at low C_total" in command(study, "hemocal", "status", ".")
     assert "simulate" not in snakemake(study, "-n")
@@ -44,9 +42,9 @@ def test_bad_runs_are_set_aside_named_and_can_be_retried(tmp_path):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_study_resumes_with_the_ranks_it_began_with(tmp_path, how):
     study = small_study(tmp_path / "study", runs=1)
-    options = RUNS_ONLY, *with_solver(faulty_solver.install(tmp_path, seconds_per_step=0.04))
+    options = "runs", *with_solver(faulty_solver.install(tmp_path, seconds_per_step=0.04))
     launcher = f"simulate:mpi='{BIN / 'mpiexec'} -launcher fork'"
-    driver = start(study, "snakemake", "--cores", 1, *options, launcher, "simulate:tasks=2")
+    driver = start(study, "snakemake", *options, launcher, "simulate:tasks=2", "--cores", 1)
     wait_for_step(study, 60)
     os.killpg(driver.pid, how)
     driver.communicate()
@@ -59,7 +57,7 @@ def test_an_interrupted_study_resumes_with_the_ranks_it_began_with(tmp_path, how
 
 def test_runs_that_never_began_follow_an_edited_prior(tmp_path):
     study = small_study(tmp_path / "study", runs=2)
-    snakemake(study, RUNS_ONLY, *with_solver(faulty_solver.install(tmp_path, reject=True)), fails=True)
+    snakemake(study, "runs", *with_solver(faulty_solver.install(tmp_path, reject=True)), fails=True)
     edit(study, parameters={"R": {"scale": "resistance", "range": [2, 3]}})
     snakemake(study, "results/standin/dataset.h5")
     x = hemocal.Study(study).dataset().x

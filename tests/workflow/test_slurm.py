@@ -17,7 +17,7 @@ import hemocal
 
 SANDBOX = ROOT / "tests" / "slurm_sandbox.sh"
 PROFILE = "snakemake", "--profile", "slurm"
-RUNS_ONLY = *PROFILE, "results/standin/runs.json"
+RUNS_ONLY = "snakemake", "runs", "--profile", "slurm"
 RESTART_INTERVAL = 25
 
 
@@ -88,16 +88,17 @@ def test_a_run_pauses_at_its_time_limit_and_goes_on_in_the_next_job(slurm, tmp_p
 
 
 def test_scancel_then_ctrl_c_then_a_move_lose_at_most_an_interval_each(slurm, tmp_path):
-    study = slow_study(tmp_path, 0.1)
+    study = slow_study(tmp_path, 0.15)
     driver = start(study, *RUNS_ONLY, before=slurm.inside)
-    wait_for_step(study, 55)
+    wait_for_step(study, 30)
     slurm.ask("scancel", slurm.jobs("RUNNING")[0][2])
     wait_until(lambda: len(slurm.jobs()) == 2)
-    wait_for_step(study, 80)
+    wait_for_step(study, 55)
     os.killpg(driver.pid, signal.SIGINT)
     driver.communicate()
     wait_until(lambda: not slurm.jobs("PENDING,RUNNING,COMPLETING"))
 
+    assert [run.state for run in stored_runs(study)] == ["pending"]
     moved = study.rename(tmp_path / "moved")
     command(moved, *RUNS_ONLY, before=slurm.inside)
     (run,) = stored_runs(moved)

@@ -1,3 +1,4 @@
+import os
 import sys
 
 from hemocal import HemocalError
@@ -12,9 +13,10 @@ except HemocalError as error:
     sys.exit(f"hemocal: {error}")
 
 FILES = PLAN.layout
-PYTHON = sys.executable
-STAGE = [PYTHON, "-m", "hemocal.pipeline.stages"]
 ENVIRONMENT = workflow.source_path("../../envs/hemocal.yaml")
+
+# Defines the commands `stage` and `job`, and $STUDY. As params they would make every rule run again after any edit.
+shell.prefix(PLAN.shell_prefix)
 
 
 wildcard_constraints:
@@ -24,15 +26,17 @@ wildcard_constraints:
     job=r"\d+",
 
 
+# Freezes the study for one stage, under a digest of all that the stage depends on.
 rule settings:
-    """Freezes the study for one stage, under a digest of all that the stage depends on."""
-    localrule: True
     output:
         FILES.settings("{stage}", "{digest}"),
     log:
         FILES.log("settings-{stage}-{digest}"),
+    localrule: True
     conda:
         ENVIRONMENT
+    params:
+        folder=lambda wildcards, output: os.path.dirname(output[0]),
     shell:
         # Without its older versions, undoing an edit counts as an edit too.
-        "rm -f {FILES.settings_folder:q}/{wildcards.stage}-*; cp {PLAN.snapshot:q} {output:q} 2> {log:q}"
+        "rm -f {params.folder:q}/{wildcards.stage}-*; cp $STUDY {output:q} 2> {log:q}"

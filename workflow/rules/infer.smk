@@ -1,24 +1,23 @@
-"""From stored runs to posteriors."""
+# From stored runs to posteriors.
 
 
+# Runs svZeroDSolver at the design points, and holds the batched 0D solver against it.
 rule check_circuit:
-    """Runs svZeroDSolver at the design points, and holds the batched 0D solver against it."""
-    localrule: True
     input:
         settings=PLAN.settings("circuit"),
     output:
         FILES.circuit_check,
     log:
         FILES.log("check_circuit"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} check_circuit {input.settings:q} {log:q}"
+        "stage check_circuit {input.settings:q} {log:q}"
 
 
+# Summarises the stored waveforms as the observed quantities, beside the low-fidelity model's.
 rule gather:
-    """Summarises the stored waveforms as the observed quantities, beside the low-fidelity model's."""
-    localrule: True
     input:
         FILES.stored_runs,
         FILES.circuit_check,
@@ -27,15 +26,15 @@ rule gather:
         FILES.dataset,
     log:
         FILES.log("gather"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} gather {input.settings:q} {log:q}"
+        "stage gather {input.settings:q} {log:q}"
 
 
+# Tunes and fits one emulator.
 rule train:
-    """Tunes and fits one emulator."""
-    localrule: True
     input:
         FILES.dataset,
         settings=lambda wildcards: PLAN.settings(f"train_{wildcards.method}"),
@@ -43,15 +42,15 @@ rule train:
         FILES.emulator("{method}"),
     log:
         FILES.log("train-{method}"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} train {input.settings:q} {log:q} {wildcards.method}"
+        "stage train {input.settings:q} {log:q} {wildcards.method}"
 
 
+# Fits Method F's density of emulator error plus measurement noise.
 rule train_flow:
-    """Fits Method F's density of emulator error plus measurement noise."""
-    localrule: True
     input:
         lambda _: PLAN.needs("F", flow=False),
         settings=PLAN.settings("flow"),
@@ -59,14 +58,15 @@ rule train_flow:
         FILES.flow,
     log:
         FILES.log("train_flow"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} train_flow {input.settings:q} {log:q}"
+        "stage train_flow {input.settings:q} {log:q}"
 
 
+# DREAM chains, over MPI ranks where there is more than one.
 rule sample:
-    """DREAM chains, over MPI ranks where there is more than one."""
     input:
         lambda wildcards: PLAN.needs(wildcards.method),
         settings=PLAN.settings("sample"),
@@ -83,5 +83,5 @@ rule sample:
         setup="",
     shell:
         "set +u; {resources.setup}\n"
-        "exec {STAGE:q} launch_chains {input.settings:q} {log:q} {wildcards.method} {resources.tasks} "
+        "stage launch_chains {input.settings:q} {log:q} {wildcards.method} {resources.tasks} "
         "mpi={resources.mpi:q}"

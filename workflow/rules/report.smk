@@ -1,9 +1,8 @@
-"""From posteriors to what the user reads and reuses."""
+# From posteriors to what the user reads and reuses.
 
 
+# Fuses all models into the quantities under `predictions`.
 rule predict:
-    """Fuses all models into the quantities under `predictions`."""
-    localrule: True
     input:
         FILES.stored_runs,
         FILES.posterior("auto"),
@@ -12,15 +11,15 @@ rule predict:
         FILES.predictions,
     log:
         FILES.log("predict"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} predict {input.settings:q} {log:q}"
+        "stage predict {input.settings:q} {log:q}"
 
 
+# Judges and compares the posteriors, and writes the tuned solver inputs.
 rule summarise:
-    """Judges and compares the posteriors, and writes the tuned solver inputs."""
-    localrule: True
     input:
         [FILES.posterior(method) for method in PLAN.methods],
         [FILES.predictions] if PLAN.predicts else [],
@@ -31,14 +30,14 @@ rule summarise:
         directory(FILES.tuned),
     log:
         FILES.log("summarise"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} summarise {input.settings:q} {log:q}"
+        "stage summarise {input.settings:q} {log:q}"
 
 
 rule report:
-    localrule: True
     input:
         FILES.summary,
         FILES.plot_data,
@@ -48,7 +47,8 @@ rule report:
         directory(FILES.figures),
     log:
         FILES.log("report"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} report {input.settings:q} {log:q}"
+        "stage report {input.settings:q} {log:q}"

@@ -1,40 +1,40 @@
-"""High-fidelity runs, in rounds. They live in store/, which is no rule's output and so is never deleted."""
+# High-fidelity runs, in rounds. They live in store/, which is no rule's output and so is never deleted.
 
 
 onstart:
     preflight(PLAN, [rules.simulate.rule, rules.sample.rule])
 
 
+# Adds the scrambled Sobol points that the store still lacks. Lists the first round's runs.
 rule design:
-    """Adds the scrambled Sobol points that the store still lacks. Lists the first round's runs."""
-    localrule: True
     output:
         FILES.round(PLAN.launch, 0),
     log:
         FILES.log("design"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} design {PLAN.snapshot:q} {log:q} {output:q}"
+        "stage design $STUDY {log:q} {output:q}"
 
 
+# Writes the svMultiPhysics and svZeroDSolver inputs of a round.
 rule render:
-    """Writes the svMultiPhysics and svZeroDSolver inputs of a round."""
-    localrule: True
     input:
         FILES.round(PLAN.launch, "{round}"),
     output:
         FILES.rendered(PLAN.launch, "{round}"),
     log:
         FILES.log("render-{round}"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} render {PLAN.snapshot:q} {log:q} {input:q} {output:q}"
+        "stage render $STUDY {log:q} {input:q} {output:q}"
 
 
+# Runs or resumes one 3D simulation, checks it, and reduces its VTUs to waveforms.
 rule simulate:
-    """Runs or resumes one 3D simulation, checks it, and reduces its VTUs to waveforms."""
     input:
         rules.render.output,
     output:
@@ -51,7 +51,7 @@ rule simulate:
         setup="",
     shell:
         "set +u; {resources.setup}\n"
-        "exec {PYTHON:q} -m hemocal.pipeline.job {input:q} {wildcards.job} {log:q} --ranks {resources.tasks} "
+        "job {input:q} {wildcards.job} {log:q} --ranks {resources.tasks} "
         "--launcher={resources.mpi:q} --prefix={resources.prefix:q} --executable={resources.executable:q}"
 
 
@@ -60,9 +60,8 @@ SIMULATE = rules.simulate.rule.resources
 SIMULATE["tasks"] = PLAN.ranks_by_job(SIMULATE["tasks"].value)
 
 
+# Lists the next round: runs that paused at their time limit, then adaptive runs, then none.
 checkpoint propose:
-    """Lists the next round: runs that paused at their time limit, then adaptive runs, then none."""
-    localrule: True
     input:
         lambda wildcards: PLAN.receipts(int(wildcards.round) - 1),
     output:
@@ -71,22 +70,23 @@ checkpoint propose:
         FILES.log("propose-{round}"),
     wildcard_constraints:
         round=r"[1-9]\d*",
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} propose {PLAN.snapshot:q} {log:q} {output:q}"
+        "stage propose $STUDY {log:q} {output:q}"
 
 
+# Notes which runs the store holds, once the rounds have ended.
 rule collect:
-    """Notes which runs the store holds, once the rounds have ended."""
-    localrule: True
     input:
         lambda _: PLAN.last_round(checkpoints.propose),
     output:
         FILES.stored_runs,
     log:
         FILES.log("collect"),
+    localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "{STAGE:q} collect {PLAN.snapshot:q} {log:q}"
+        "stage collect $STUDY {log:q}"

@@ -13,10 +13,10 @@ import numpy as np
 
 from hemocal.arrays import Array
 from hemocal.circuits.network import Network
-from hemocal.circuits.refit_flows import C, Evidence, Interior, L, R, S, resample
+from hemocal.circuits.refit_flows import C, Evidence, Interior, L, R, S
 from hemocal.circuits.refit_squares import Belief
 from hemocal.errors import HemocalError
-from hemocal.waveforms import INLET, MMHG, Values, Waveforms
+from hemocal.waveforms import INLET, MMHG, Values, Waveforms, resample
 
 MOST_RUNS = 32
 """More would not change a fit whose error is by then all in the form of the model."""

@@ -7,7 +7,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.circuits.network import Network
 from hemocal.circuits.tree import Layout
-from hemocal.waveforms import INLET, MMHG, Slot, Values, Waveforms
+from hemocal.waveforms import INLET, MMHG, Slot, Values, Waveforms, resample
 
 HARMONICS = 17
 """With the mean. Higher ones hold little but the solver's noise, which time derivatives would amplify."""
@@ -114,12 +114,6 @@ class Evidence:
         impedance = r2 + r3 / lag
         source = squeeze * (1 - 1 / lag) + distal * (self._rate == 0)
         return r1 * flows + (impedance * flows + source) / (1 + self._rate * c1 * impedance)
-
-
-def resample(series: Array, points: int) -> Array:
-    """Periodic series at another number of equal steps, less the harmonics that either cannot hold."""
-    kept = (min(series.shape[-1], points) + 1) // 2
-    return np.fft.irfft(np.fft.rfft(series, norm="forward")[..., :kept], points, norm="forward")
 
 
 def _lead(gaps: Array, rates: Array, step: float) -> float:

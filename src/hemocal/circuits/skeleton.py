@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hemocal.arrays import Array, as_matrix
+from hemocal.circuits.assembly import Tube, assemble
 from hemocal.circuits.network import Network
 from hemocal.errors import HemocalError
 from hemocal.waveforms import INLET
@@ -49,48 +50,17 @@ def network_from_caps(
             raise HemocalError(f"The cap '{cap}' has no area or no centroid. Check its face file.")
     inlet, *ends = as_matrix([centroids[cap] for cap in (INLET, *outlets)], "The caps' centroids", columns=3)
     leaves = [_Branch(end - inlet, areas[name], name) for name, end in zip(outlets, ends, strict=True)]
-    vessels: list[dict[str, Any]] = []
-    junctions: list[dict[str, Any]] = []
+    tubes: dict[int, Tube] = {}
 
-    def add(branch: _Branch, start: Array) -> int:
-        index = len(vessels)
-        diameter = math.sqrt(4 * branch.area / math.pi)
+    def add(branch: _Branch, start: Array, parent: int | None) -> None:
+        index, diameter = len(tubes), math.sqrt(4 * branch.area / math.pi)
         length = max(float(np.linalg.norm(branch.end - start)), diameter)
-        vessels.append(_tube(index, length, float(branch.area), density, viscosity))
-        if branch.outlet is not None:
-            vessels[index]["boundary_conditions"] = {"outlet": branch.outlet}
-        else:
-            daughters = [add(daughter, branch.end) for daughter in branch.daughters]
-            junctions.append(
-                {
-                    "junction_name": f"J{index}",
-                    "junction_type": "NORMAL_JUNCTION",
-                    "inlet_vessels": [index],
-                    "outlet_vessels": daughters,
-                }
-            )
-        return index
+        tubes[index] = Tube(np.array([length]), np.array([branch.area]), parent, branch.outlet)
+        for daughter in branch.daughters:
+            add(daughter, branch.end, index)
 
-    add(_join(leaves, areas[INLET]), np.zeros(3))
-    vessels[0].setdefault("boundary_conditions", {})["inlet"] = "INFLOW"
-    t, q = (np.asarray(column, dtype=float).tolist() for column in inflow)
-    conditions = {"INFLOW": ("FLOW", {"t": t, "Q": q}), **outlets}
-    return Network(
-        {
-            "simulation_parameters": {
-                "number_of_cardiac_cycles": 30,
-                "number_of_time_pts_per_cardiac_cycle": 201,
-                "density": density,
-                "viscosity": viscosity,
-            },
-            "boundary_conditions": [
-                {"bc_name": name, "bc_type": kind, "bc_values": dict(values)}
-                for name, (kind, values) in conditions.items()
-            ],
-            "junctions": junctions,
-            "vessels": vessels,
-        }
-    )
+    add(_join(leaves, areas[INLET]), np.zeros(3), None)
+    return assemble(tubes, inflow, outlets, density, viscosity)
 
 
 def _join(branches: list[_Branch], inlet_area: float) -> _Branch:
@@ -114,18 +84,3 @@ def _join(branches: list[_Branch], inlet_area: float) -> _Branch:
         others = [branch for k, branch in enumerate(branches) if k not in (i, j)]
         branches = [*others, _Branch(fork, area, daughters=(a, b))]
     return branches[0]
-
-
-def _tube(index: int, length: float, area: float, density: float, viscosity: float) -> dict[str, Any]:
-    return {
-        "vessel_id": index,
-        "vessel_name": f"branch{index}_seg0",
-        "vessel_length": length,
-        "zero_d_element_type": "BloodVessel",
-        "zero_d_element_values": {
-            "R_poiseuille": 8 * math.pi * viscosity * length / area**2,
-            "C": 0.0,
-            "L": density * length / area,
-            "stenosis_coefficient": 0.0,
-        },
-    }

@@ -3,6 +3,9 @@
 import fcntl
 import json
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -48,6 +51,16 @@ class Plan:
     @property
     def settings_files(self) -> list[Path]:
         return list(map(self.settings, self.digests))
+
+    @property
+    def shell_prefix(self) -> str:
+        """Stages run on this interpreter, whether or not its environment is active."""
+        python = shlex.quote(sys.executable)
+        commands = {"stage": "hemocal.pipeline.stages", "job": "hemocal.pipeline.job"}
+        functions = "".join(
+            f'{name}() {{ exec {python} -m {module} "$@"; }}; ' for name, module in commands.items()
+        )
+        return f"set -euo pipefail; STUDY={self.snapshot}; {functions}".replace("{", "{{").replace("}", "}}")
 
     def settings(self, stage: str) -> Path:
         return self.layout.settings(stage, self.digests.get(stage, "unused"))
@@ -104,6 +117,8 @@ def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
         stored = inventory(found)
         if not layout.stored_runs.exists() or read_json(layout.stored_runs) != stored:
             write_json(layout.stored_runs, stored)
+        if alone:
+            shutil.rmtree(layout.launches, ignore_errors=True)
     else:
         launch = os.urandom(4).hex()
         for campaign in found:
@@ -132,8 +147,7 @@ def preflight(plan: Plan, rules: Sequence[Any]) -> None:
     from hemocal.pipeline.problem import Problem
 
     resources = {
-        rule.name: {key: given.value for key, given in rule.resources.items() if not given.is_evaluable()}
-        for rule in rules
+        rule.name: dict(rule.expand_resources({}, [], 1, skip_evaluation={"tasks"}).items()) for rule in rules
     }
     plan.layout.log("check").parent.mkdir(parents=True, exist_ok=True)
     with logged(plan.layout.log("check")):

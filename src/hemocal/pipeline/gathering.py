@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from hemocal.arrays import Array
-from hemocal.circuits.refit_flows import resample
 from hemocal.errors import HemocalError
 from hemocal.pipeline.campaign import Campaign, Planned, campaigns
 from hemocal.pipeline.dataset import Dataset
@@ -18,7 +17,7 @@ from hemocal.quantities import WALL_MEASURES, Output, measure
 from hemocal.solvers.derived import plane_section, wall_shear
 from hemocal.solvers.reduction import read_waveforms
 from hemocal.solvers.run import Run
-from hemocal.waveforms import INLET, Slot, Waveforms, Waves
+from hemocal.waveforms import INLET, Slot, Waveforms, Waves, resample
 
 log = logging.getLogger(__name__)
 SAME_VALUES = 1e-6

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from hemocal.files import shipped
 
+SNAKEFILE = shipped("Snakefile")
+
 
 def snakemake_command(root: Path, options: Sequence[str]) -> list[str]:
     """To be run in `root`. Of an option given twice Snakemake takes the last, so the user's come last."""
-    snakefile = "Snakefile" if (root / "Snakefile").is_file() else str(shipped("Snakefile"))
+    snakefile = "Snakefile" if (root / "Snakefile").is_file() else str(SNAKEFILE)
     on_cluster = any(option.startswith(("--profile", "--executor", "-e")) for option in options)
     local = [] if on_cluster else ["--cores", "all", "--scheduler", "greedy"]
     return [sys.executable, "-m", "snakemake", *local, "--snakefile", snakefile, *options]

@@ -1,5 +1,6 @@
 """The four kinds of model that a study can name."""
 
+import importlib
 import inspect
 import pkgutil
 import sys
@@ -150,8 +151,18 @@ StudyModel = CaseModel | CircuitModel | FunctionModel | TableModel
 
 
 def import_function(source: str, folders: Sequence[Path]) -> tuple[Model, str]:
-    """A user's `package.module:function`, and a digest of its file. Modules in `folders` are found too."""
-    sys.path += [place for folder in folders if (place := str(folder.absolute())) not in sys.path]
+    """A user's `package.module:function`, and a digest of its file. One in `folders` goes before an installed one."""
+    module = source.partition(":")[0]
+    for folder in folders:
+        if (stem := folder.joinpath(*module.split("."))).with_suffix(".py").exists() or (
+            stem / "__init__.py"
+        ).exists():
+            # This process may have loaded another study's module of that name, or this one before an edit.
+            for loaded in [name for name in sys.modules if name.split(".")[0] == module.split(".")[0]]:
+                del sys.modules[loaded]
+            sys.path[:] = dict.fromkeys([str(folder.absolute()), *sys.path])
+            importlib.invalidate_caches()
+            break
     try:
         function = pkgutil.resolve_name(source)
     except Exception as error:  # importing runs the user's code
@@ -161,6 +172,4 @@ def import_function(source: str, folders: Sequence[Path]) -> tuple[Model, str]:
         ) from None
     if not callable(function):
         raise HemocalError(f"'{source}' is not a function.")
-    return function, digest(
-        [source, file_digest(Path(inspect.getfile(sys.modules[source.partition(":")[0]])))]
-    )
+    return function, digest([source, file_digest(Path(inspect.getfile(sys.modules[module])))])

@@ -1,89 +1,130 @@
 """The `predictions` section: every model's runs, fused into each quantity."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hemocal.arrays import Array, derive_seed
-from hemocal.errors import HemocalError
+from hemocal.circuits.refit import refit, take_runs
 from hemocal.fusion.prediction import Source, predict
-from hemocal.pipeline.campaign import campaigns
+from hemocal.pipeline import training
+from hemocal.pipeline.campaign import Campaign, campaigns
+from hemocal.pipeline.dataset import Dataset
 from hemocal.pipeline.gathering import locate, results, values_of
-from hemocal.pipeline.models import CircuitModel, FunctionModel, StudyModel, TableModel
+from hemocal.pipeline.models import CaseModel, CircuitModel, FunctionModel, StudyModel, TableModel
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.sampling import load_posterior
-from hemocal.pipeline.training import best_circuit, load_trained, shift
 from hemocal.quantities import Output
 
 DRAWS = 4096
 CHEAP_RUNS = 256
+FOLDS = 5
 
 
-def predict_all(problem: Problem) -> list[dict[str, Any]]:
+def predict_all(problem: Problem) -> dict[str, list[Any]]:
+    """The predictions, and a note for each that cannot be made."""
     seed = derive_seed(problem.settings.seed, "predict")
     draws = {
         "posterior": load_posterior(problem, "auto").thinned(DRAWS),
         "prior": problem.space.design(DRAWS, seed),
     }
-    models, found = _by_fidelity(problem), []
+    evidence, found, notes = Evidence(problem, seed), [], []
     for name, output in problem.predicted.items():
         wanted = problem.settings.predictions[name]
-        sources: list[Source] = []
-        for model in models:
-            given = output if model.gives(output) else _proxy(problem, name)
+        sources = evidence.sources(name, draws[wanted.under])
+        if len(sources[0].y):
+            result = predict(problem.space, sources, draws[wanted.under], wanted.limit, seed)
+            found.append(
+                {
+                    "name": name,
+                    "meaning": output.meaning,
+                    "unit": output.unit,
+                    "under": wanted.under,
+                    **asdict(result),
+                }
+            )
+        else:
+            notes.append(f"'{name}' is not predicted: no run under the present parameters gives it.")
+    return {"predictions": found, "notes": notes}
+
+
+class Evidence:
+    """What each model says of a quantity."""
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.problem, self.seed = problem, seed
+        self.campaigns = {campaign.model.name: campaign for campaign in campaigns(problem)}
+        trained = training.load_trained(problem, "auto")
+        # With a single run there is none to test the refit on, so the plain model has to serve.
+        is_tested = trained and trained.refitted and len(trained.emulator.x) > 1
+        self.refitted = training.best_circuit(problem, trained) if is_tested else None
+
+    def sources(self, name: str, draws: Array) -> list[Source]:
+        output, sources = self.problem.predicted[name], list[Source]()
+        for model in self._by_fidelity():
+            given = output if model.gives(output) else self._proxy(name)
             if given and model.gives(given):
-                costly = sources[0].x if sources else draws[wanted.under][:0]
-                x, y = _runs(problem, model, given, costly, draws[wanted.under], seed)
+                x, y = self._runs(model, given, sources[0].x if sources else draws[:0], draws)
                 sources.append(Source(model.name, x[np.isfinite(y)], y[np.isfinite(y)]))
-        if not len(sources[0].y):
-            raise HemocalError(f"predictions.{name}: none of the runs of models.{sources[0].name} gives it.")
-        result = predict(problem.space, sources, draws[wanted.under], wanted.limit, seed)
-        found.append({"name": name, "meaning": output.meaning, "unit": output.unit, "under": wanted.under})
-        found[-1] |= asdict(result)
-    return found
+        return sources
 
+    def _by_fidelity(self) -> list[StudyModel]:
+        """`high`, then the further models from dear to cheap, then `low`."""
+        problem, low = self.problem, self.refitted or self.problem.low
+        further = [model for name, model in problem.models.items() if name not in ("high", "low")]
+        further.sort(key=lambda model: -(problem.settings.models[model.name].cost or 0))
+        return list(filter(None, [problem.high, *further, low] if problem.high else [low, *further]))
 
-def _by_fidelity(problem: Problem) -> list[StudyModel]:
-    """`high`, then the further models from dear to cheap, then `low`: refitted, where it has been."""
-    further = [name for name in problem.models if name not in ("high", "low")]
-    further.sort(key=lambda name: -(problem.settings.models[name].cost or 0))
-    trained = load_trained(problem, "auto")
-    low = best_circuit(problem, trained) if trained and trained.refitted else problem.low
-    cheaper = [problem.models[name] for name in further]
-    return list(filter(None, [problem.high, *cheaper, low] if problem.high else [low, *cheaper]))
+    def _proxy(self, name: str) -> Output | None:
+        """What a model offers in place of a quantity that it cannot give. For a wall, the flow through it."""
+        problem = self.problem
+        if proxy := problem.settings.predictions[name].proxy:
+            return problem.output(name, proxy, f"predictions.{name}.proxy")
+        caps = [wall.replace("wall", "cap", 1) for wall in problem.predicted[name].sites]
+        outlets = tuple(cap for cap in caps if cap in problem.sites.outlets)
+        return Output(name, "flow", outlets, "mean", "mL/s", None) if outlets else None
 
-
-def _proxy(problem: Problem, name: str) -> Output | None:
-    """What a model offers in place of a quantity that it cannot give. For a wall, the flow through it."""
-    if proxy := problem.settings.predictions[name].proxy:
-        return problem.output(name, proxy, f"predictions.{name}.proxy")
-    caps = [wall.replace("wall", "cap", 1) for wall in problem.predicted[name].sites]
-    outlets = tuple(cap for cap in caps if cap in problem.sites.outlets)
-    return Output(name, "flow", outlets, "mean", "mL/s", None) if outlets else None
-
-
-def _runs(
-    problem: Problem, model: StudyModel, output: Output, costly: Array, draws: Array, seed: int
-) -> tuple[Array, Array]:
-    """A model's stored runs. One that is cheap is run where the costly one was, and where the draws lie."""
-    if isinstance(model, TableModel):
-        return model.inputs(problem.columns, optional=model is not problem.high), model.outputs([output])[
-            :, 0
+    def _runs(self, model: StudyModel, output: Output, costly: Array, draws: Array) -> tuple[Array, Array]:
+        """A model's stored runs. One that is cheap is run at the `costly` points, near the draws, and all over."""
+        problem = self.problem
+        if isinstance(model, TableModel):
+            return model.inputs(problem.columns, optional=model is not problem.high), model.outputs([output])[
+                :, 0
+            ]
+        if isinstance(model, CaseModel) or model.name in self.campaigns:
+            return self._stored(self.campaigns[model.name], output)
+        assert isinstance(model, CircuitModel | FunctionModel)
+        entry = problem.settings.models.get(model.name)
+        runs = (entry and entry.runs) or max(CHEAP_RUNS, 8 * len(problem.space))
+        near = draws[:: 4 * len(draws) // runs or 1][: runs // 4]
+        x = np.vstack([near, problem.space.design(runs - len(near), derive_seed(self.seed, model.name))])
+        if model is not self.refitted:
+            x = np.vstack([costly, x])[:runs]
+            return x, model.model([output])(x)[:, 0]
+        parts = [
+            (points, blind.model([output])(points)[:, 0])
+            for points, blind in [*self._blind_refits, (x, model)]
         ]
-    for campaign in campaigns(problem):
-        if campaign.model is model and (done := [p for p in campaign.planned if p.state == "done"]):
-            x, exact = locate(campaign, done)
-            y = results(campaign, done, [output])[:, 0]
-            if model is problem.high and not exact.all():
-                circuit = best_circuit(problem, load_trained(problem, "auto"))
-                if circuit and circuit.gives(output):
-                    return x, y + shift(circuit, [output], x, values_of(campaign, done))[:, 0]
-            return x, np.where(exact, y, np.nan)
-    if not isinstance(model, CircuitModel | FunctionModel):
-        return draws[:0], np.empty(0)
-    entry = problem.settings.models.get(model.name)
-    runs = (entry and entry.runs) or max(CHEAP_RUNS, 8 * len(problem.space))
-    near = draws[:: 4 * len(draws) // runs or 1][: runs // 4]
-    x = np.vstack([costly, near, problem.space.design(runs, derive_seed(seed, model.name))])[:runs]
-    return x, model.model([output])(x)[:, 0]
+        return np.vstack([points for points, _ in parts]), np.concatenate([values for _, values in parts])
+
+    def _stored(self, campaign: Campaign, output: Output) -> tuple[Array, Array]:
+        done = [planned for planned in campaign.planned if planned.state == "done"]
+        if not done:
+            return np.empty((0, len(self.problem.space))), np.empty(0)
+        (x, exact), y = locate(campaign, done), results(campaign, done, [output])[:, 0]
+        if not exact.all() and self.refitted and self.refitted.gives(output):
+            return x, y + training.shift(self.refitted, [output], x, values_of(campaign, done))[:, 0]
+        return x, np.where(exact, y, np.nan)
+
+    @cached_property
+    def _blind_refits(self) -> list[tuple[Array, CircuitModel]]:
+        """The runs' points, each with a refit that never saw it: the refit's own runs would flatter it."""
+        problem, data = self.problem, Dataset.load(self.problem.layout.dataset)
+        assert data.waves
+        folds, start, found = np.arange(len(data.x)) % FOLDS, training.refit_start(problem), []
+        for fold in np.unique(folds):
+            blind = refit(start, *take_runs(data.values, data.waves, np.flatnonzero(folds != fold)))
+            found.append((data.x[folds == fold], training.refitted_model(problem, blind.network)))
+        return found

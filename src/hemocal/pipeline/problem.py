@@ -205,7 +205,7 @@ class Problem:
         if isinstance(file, Table):
             return TableModel(name, file)
         if not isinstance(file, Case | Network):
-            order = [*self.observations.entries, *self.settings.predictions]
+            order = [*(output.name for output in self.outputs), *self.settings.predictions]
             return FunctionModel(name, file[0], digest([file[1], self.space.names]), order)
         if self.anatomy is None or set(file.outlets) != set(self.anatomy.outlets):
             raise HemocalError(

@@ -8,8 +8,11 @@ import numpy as np
 
 from hemocal.arrays import derive_seed
 from hemocal.circuits.circuit import Circuit
+from hemocal.circuits.network import Network
+from hemocal.circuits.refit import refit
 from hemocal.files import write_json
 from hemocal.pipeline.campaign import Campaign, Planned, campaigns
+from hemocal.pipeline.gathering import gather, stacked_waves, values_of
 from hemocal.pipeline.models import CaseModel
 from hemocal.pipeline.problem import Problem
 
@@ -63,7 +66,6 @@ def _adapt(campaign: Campaign) -> None:
     from hemocal.inference.acquisition import ROUGH, look_ahead
     from hemocal.inference.posterior import sample
     from hemocal.pipeline import training
-    from hemocal.pipeline.gathering import gather
 
     problem, design = campaign.problem, campaign.problem.settings.design
     data, seed = gather(problem), derive_seed(problem.settings.seed, f"round after {len(campaign.planned)}")
@@ -87,7 +89,6 @@ def _adapt(campaign: Campaign) -> None:
 
 
 def _render(campaign: Campaign, wanted: Sequence[Planned]) -> None:
-    from hemocal.pipeline.gathering import stacked_waves, values_of
     from hemocal.solvers.prepare import prepare_case
     from hemocal.solvers.render import capacitor_pressures, render
 
@@ -97,13 +98,9 @@ def _render(campaign: Campaign, wanted: Sequence[Planned]) -> None:
     prepare_case(model.case, folder)
 
     network = problem.network_of(model.case)
-    closest = network
-    done = [planned for planned in campaign.planned if planned.state == "done" and planned.run]
-    if done and (waves := stacked_waves(campaign, done)):
-        from hemocal.circuits.refit import refit
-
-        closest = refit(network, values_of(campaign, done), waves).network
-    periodic = Circuit(closest).solve(values=values_of(campaign, wanted))
+    periodic = Circuit(_closest(campaign, network, model.case.rigid)).solve(
+        values=values_of(campaign, wanted)
+    )
     flows = {outlet: periodic.flow(outlet) for outlet in model.case.outlets}
     for row, planned in enumerate(wanted):
         assert planned.run
@@ -112,3 +109,12 @@ def _render(campaign: Campaign, wanted: Sequence[Planned]) -> None:
         render(planned.run, campaign.request(values), folder, start, problem.settings.simulation, network)
         if not (twin := planned.run.folder / "solver_0d.json").exists():
             write_json(twin, network.with_values(values).to_dict())
+
+
+def _closest(campaign: Campaign, network: Network, rigid: bool) -> Network:
+    """The 0D model to warm-start from: refitted to the runs so far, or at least as rigid as the 3D one."""
+    done = [planned for planned in campaign.planned if planned.state == "done" and planned.run]
+    if done and (waves := stacked_waves(campaign, done)):
+        return refit(network, values_of(campaign, done), waves).network
+    walls = [(vessel, "C") for vessel in network.vessels if rigid and (vessel, "C") in network.values]
+    return network.with_values(dict.fromkeys(walls, 0.0))

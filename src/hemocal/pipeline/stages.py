@@ -129,7 +129,11 @@ def report(problem: Problem) -> None:
 
     layout = problem.layout
     write_report(
-        read_json(layout.summary), hdf.load_record(layout.plot_data, PlotData), layout.report, layout.figures
+        read_json(layout.summary),
+        hdf.load_record(layout.plot_data, PlotData),
+        layout.report,
+        layout.figures,
+        layout.cache,
     )
 
 

@@ -37,13 +37,14 @@ def summarise(problem: Problem, posteriors: Mapping[str, Posterior], data: Datas
     confirming = _confirming(found[0], answer) if problem.runs else None
     point = np.array(confirming["point"]) if confirming and not confirming["stale"] else answer.best
     reference = "A" if "A" in posteriors else "auto"
+    predicted = read_json(layout.predictions) if problem.predicted else {"predictions": [], "notes": []}
     summary = {
         "format_version": FORMAT_VERSION,
         "solver": layout.solver,
         "stand_in": problem.case is not None and layout.solver == "standin",
         "fits": answer.details["fits"],
         "problems": answer.details["problems"],
-        "notes": model_notes(problem) + _run_notes(problem, data),
+        "notes": model_notes(problem) + _run_notes(problem, data) + predicted["notes"],
         "parameters": _parameters(problem, answer, point),
         "values": _values(problem, answer, point),
         "observations": _observations(problem, answer, point),
@@ -51,7 +52,7 @@ def summarise(problem: Problem, posteriors: Mapping[str, Posterior], data: Datas
         "outlook": _outlook(problem, answer, data) if data else None,
         "reference_method": reference,
         "methods": {name: _method(problem, name, p, posteriors[reference]) for name, p in posteriors.items()},
-        "predictions": read_json(layout.predictions) if problem.predicted else [],
+        "predictions": predicted["predictions"],
         "runs": [account(campaign) for campaign in found],
         "circuit_check": read_json(layout.circuit_check),
         "outlet_pairs": problem.caps_of_outlets,

@@ -12,7 +12,7 @@ from hemocal.report.data import PlotData
 from hemocal.report.tables import Summary
 
 
-def write_report(summary: Summary, data: PlotData, page: Path, figures: Path) -> None:
+def write_report(summary: Summary, data: PlotData, page: Path, figures: Path, cache: Path) -> None:
     """Writes the page, and each of its figures into the folder `figures`."""
     environment = Environment(
         loader=PackageLoader("hemocal.report"),
@@ -36,7 +36,7 @@ def write_report(summary: Summary, data: PlotData, page: Path, figures: Path) ->
         summary=summary,
         findings=findings,
         tables=tables,
-        pictures=_pictures(summary, data, figures, cache=page.absolute().parent.with_name(".cache")),
+        pictures=_pictures(summary, data, figures, cache),
         study=yaml.safe_dump(
             summary["provenance"]["study"], sort_keys=False, default_flow_style=None, allow_unicode=True
         ),

@@ -22,14 +22,18 @@ from hemocal.starter.discovery import Found, discover
 
 _SNAKEFILE = '''"""Runs hemocal's workflow in this folder. The study is config/config.yaml."""
 
-from hemocal.files import shipped
+import hemocal
 
-workflow.include(shipped("Snakefile"), overwrite_default_target=True)
+workflow.include(hemocal.SNAKEFILE, overwrite_default_target=True)
 '''
 
 
 def init_study(
-    folder: Path, source: Path | None, circuit: Path | None, inlet: str | None, pressures: Sequence[float]
+    folder: Path,
+    source: Path | None = None,
+    circuit: Path | None = None,
+    inlet: str | None = None,
+    pressures: Sequence[float] = (120, 80),
 ) -> list[str]:
     """Builds the study aside and then moves it in, so that a refusal leaves nothing behind."""
     for taken in (folder / name for name in (CONFIG, "config/case", "Snakefile", "slurm")):

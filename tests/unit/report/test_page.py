@@ -20,7 +20,7 @@ HOSTILE = '<b>$\\frac{$ & "抵抗"\x07/../'
 
 def write(folder, summary, data):
     page, figures = folder / "solver" / "report.html", folder / "solver" / "figures"
-    write_report(summary, data, page, figures)
+    write_report(summary, data, page, figures, page.parent / "cache")
     return page.read_text(encoding="utf-8"), {path.name: path.read_bytes() for path in figures.iterdir()}
 
 

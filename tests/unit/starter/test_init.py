@@ -16,9 +16,9 @@ from hemocal.starter.study import init_study
 RCRT = f"2\n2\n{LEFT}\n306\n2.96D-4\n2986\n0 0\n1 0\n2\n{RIGHT}\n394\n2.3e-4\n3844\n0 0\n1 0\n"
 
 
-def opened(tmp_path, source, inlet=None):
+def opened(tmp_path, source):
     """The study that `init --from` makes, with measurements filled in."""
-    init_study(tmp_path / "study", source, None, inlet, (120, 80))
+    init_study(tmp_path / "study", source)
     edit(tmp_path / "study", observations=PRESSURES)
     return Problem.open(tmp_path / "study")
 
@@ -142,9 +142,9 @@ def test_without_outlet_values_the_baseline_meets_the_cuff_pressure(tmp_path, ba
 
 
 def test_init_overwrites_nothing(tmp_path):
-    init_study(tmp_path, None, None, None, (120, 80))
+    init_study(tmp_path)
     with pytest.raises(HemocalError, match="overwrites nothing"):
-        init_study(tmp_path, None, None, None, (120, 80))
+        init_study(tmp_path)
 
 
 def change_0d_inflow(job, key, factor):

@@ -1,0 +1,143 @@
+"""Times every feature through each way that users reach it, on a small and a large input, with peak memory.
+
+    python benchmarks/features.py [--peers] [WORD ...]
+
+Each row is a fresh process, so start-up counts. WORDs choose rows. --peers goes on to the side-by-side benchmarks.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).absolute().parent
+sys.path.insert(0, str(HERE.parent / "tests"))
+
+from circuit_models import random_tree  # noqa: E402
+from studies import BIN, PRESSURES, demo_study, edit, small_study  # noqa: E402
+
+PEERS = ("circuit", "sampler", "paper", "reduction", "fusion")
+PRELUDE = """
+import numpy as np, hemocal
+from scipy import stats
+def priors(d): return {f"x{i}": stats.uniform(-1, 2) for i in range(d)}
+def models(d, m):
+    w = np.random.default_rng(0).normal(size=(d, m)) / d**0.5
+    return (lambda x: np.sin(x @ w) + 0.2 * (x @ w) ** 2), (lambda x: 0.9 * np.sin(x @ w))
+"""
+
+
+def python(code):
+    return [sys.executable, "-c", PRELUDE + code]
+
+
+def calibration(d, m, runs, method="auto"):
+    return python(
+        f"high, low = models({d}, {m}); observed = high(np.full((1, {d}), 0.3))[0]\n"
+        f"hemocal.calibrate(high, priors({d}), observed, 0.05, low, {method!r}, {runs})"
+    )
+
+
+def circuit(folder, vessels, samples):
+    (folder / f"tree{vessels}.json").write_text(json.dumps(random_tree(vessels, seed=11, kinds=("RCR",))))
+    return python(
+        f"c = hemocal.Circuit.from_file('tree{vessels}.json')\n"
+        f"c.solve(np.random.default_rng(0).uniform(0.5, 2, ({samples}, len(c.outlets)))).pressure('inlet')"
+    )
+
+
+def rows(folder):
+    """(label, command), in an order in which each finds what it needs. Set-up is not timed."""
+    hemocal, snakemake = BIN / "hemocal", [BIN / "snakemake", "--cores", "2"]
+    yield "command: --help", [hemocal, "--help"]
+    yield "command: init, demo", [hemocal, "init", "fresh"]
+    yield (
+        "command: init --from, demo's case",
+        [hemocal, "init", "own", "--from", HERE.parent / "config" / "case"],
+    )
+    demo = demo_study(folder / "demo")
+    yield "command: check, demo", [hemocal, "check", demo]
+    yield "command: run, demo", [hemocal, "run", demo]
+    yield "command: run, demo with nothing to do", [hemocal, "run", demo]
+    yield "snakemake: demo with nothing to do", [*snakemake, "--directory", demo, "-s", demo / "Snakefile"]
+    yield "command: status, demo", [hemocal, "status", demo]
+    edit(
+        demo,
+        observations=PRESSURES | {"right": {"flow_fraction": "cap_right_iliac", "value": 0.43, "std": 0.02}},
+    )
+    yield "command: run, demo after editing an observation", [hemocal, "run", demo]
+    yield "Python: Study.posterior, demo", python("hemocal.Study('demo').posterior()")
+    for runs in 10, 50:
+        study = small_study(folder / f"runs{runs}", runs)
+        yield f"command: {runs} stand-in runs alone", [hemocal, "run", study, "runs"]
+    study = small_study(folder / "thousand", 1000)
+    yield "command: dry run of 1,000 runs", [hemocal, "run", study, "-n"]
+    yield "command: study of 1,000 stand-in runs", [hemocal, "run", study]
+    yield "command: 1,000 runs with nothing to do", [hemocal, "run", study]
+
+    for vessels in 15, 1500:
+        yield f"Python: Circuit, {vessels:,} vessels, 1,000 samples", circuit(folder, vessels, 1000)
+    times = np.linspace(0, 0.79, 100)
+    np.savetxt(folder / "wave.csv", np.column_stack([times, 80 + 110 * np.sin(2 * np.pi * times / 0.8)]))
+    study = demo_study(
+        folder / "tree",
+        solver=None,
+        models={"low": "../../tree1500.json"},
+        parameters={
+            "R": {"scale": "resistance", "range": [0.5, 2]},
+            "C": {"scale": "capacitance", "range": [0.5, 2]},
+        },
+        observations={"q": {"flow": "inlet", "waveform": "../../wave.csv", "std": 40, "points": 100}}
+        | PRESSURES,
+        **dict.fromkeys(["design", "methods", "predictions"]),
+    )
+    yield "command: 0D study, 1,500 vessels, 102 observations", [hemocal, "run", study]
+    for draws in 0, 10**6:
+        code = (
+            "from hemocal.settings.sampler import Sampler\n"
+            f"hemocal.sample(lambda x: -50 * x.sum(axis=1) ** 2, priors(5), settings=Sampler(draws={draws}))"
+        )
+        yield f"Python: sample, 5 parameters{', a million draws' if draws else ''}", python(code)
+    yield "Python: calibrate, 3 inputs, 3 outputs, 10 runs", calibration(3, 3, 10)
+    yield "Python: calibrate, 5 inputs, 100 outputs, 100 runs", calibration(5, 100, 100)
+    yield "Python: calibrate, 8 inputs, 3 outputs, 1,000 runs", calibration(8, 3, 1000)
+    for method in "BDF":
+        yield f"Python: calibrate, Method {method}, 3 outputs, 100 runs", calibration(3, 3, 100, method)
+    for d, runs in (2, [10, 100]), (12, [100, 10_000]):
+        code = f"hemocal.estimate_mean(models({d}, 1), priors({d}), {runs})"
+        yield f"Python: estimate_mean, {d} inputs, {runs[1]:,} cheap runs", python(code)
+
+
+def timed(command, folder):
+    """Wall and CPU seconds, and the peak memory of the largest process in MB."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            output.seek(0)
+            sys.exit(output.read()[-4000:])
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main(words):
+    floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"A child's peak memory starts from this process's own, about {floor:.0f} MB.\n")
+    print("| Feature | Wall (s) | CPU (s) | Peak (MB) |\n|---|---|---|---|")
+    chosen = [word for word in words if word != "--peers"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for label, command in rows(Path(scratch)):
+            if not chosen or any(word in label for word in chosen):
+                print("| {} | {:.2f} | {:.2f} | {:.0f} |".format(label, *timed(command, scratch)), flush=True)
+    for name in PEERS if "--peers" in words else ():
+        subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -15,7 +15,16 @@ if TYPE_CHECKING:
     from hemocal.pipeline.study import Study
 
 __version__ = "0.1.0"
-__all__ = ["SNAKEFILE", "Circuit", "HemocalError", "Study", "calibrate", "estimate_mean", "fit_emulator", "sample"]
+__all__ = [
+    "SNAKEFILE",
+    "Circuit",
+    "HemocalError",
+    "Study",
+    "calibrate",
+    "estimate_mean",
+    "fit_emulator",
+    "sample",
+]
 
 # Every cluster job imports this package, so the numerical libraries load on first use.
 _HOMES = {

@@ -31,6 +31,11 @@ def as_matrix(values: ArrayLike, name: str, rows: int | None = None, columns: in
     return matrix
 
 
+def check_count(name: str, value: int, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise HemocalError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+
 def evaluate(model: Model, x: Array, name: str) -> Array:
     """Calls a user's model and checks what it returns."""
     return as_matrix(model(x), f"The output of {name}", rows=len(x))

@@ -14,4 +14,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in names}
     if close := get_close_matches(word.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[close[0]]}'?"
+    if not names:
+        return "The study's models have none."
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."

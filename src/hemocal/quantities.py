@@ -9,7 +9,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.settings.quantities import Quantity
 from hemocal.settings.units import own_unit
-from hemocal.sites import Sites
+from hemocal.sites import Sites, matching
 from hemocal.waveforms import INLET, Waves
 
 WALL_MEASURES = ("wall_shear_stress", "osi")
@@ -58,7 +58,8 @@ def resolve(name: str, quantity: Quantity, sites: Sites, key: str) -> Output:
     elif measure in ("gradient", "pressure_ratio"):
         places = [sites.one(site, key) for site in given]
     else:
-        places = list(given) if measure else []
+        walls = (matching(pattern, sites.walls, "wall", key) for pattern in (given if measure else ()))
+        places = list(dict.fromkeys(wall for found in walls for wall in found))
     return Output(
         name, measure, tuple(places), quantity.statistic or "mean", own_unit(quantity.kind), quantity.column
     )

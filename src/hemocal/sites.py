@@ -18,6 +18,7 @@ class Sites:
     """Second names: the inlet's face, or an outlet's name in the 0D file."""
     network: Network | None
     """For subtrees."""
+    walls: Sequence[str]
 
     def one(self, name: str, key: str) -> str:
         name = self.aliases.get(name, name)

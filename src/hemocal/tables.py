@@ -13,6 +13,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import read_text
+from hemocal.settings.units import UNITS
 
 MAX_CELLS = 5_000_000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
@@ -107,13 +108,23 @@ def read_table(path: Path) -> Table:
 
     def is_data(row: list[str]) -> bool:
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
-        return numbers > 0 and 2 * numbers >= sum(map(bool, row)) and len(row) > 1 and row[0][:1] != "#"
+        return numbers > 0 and 2 * numbers >= sum(map(bool, row)) and len(row) > 1 and not _is_comment(row)
 
     start = next((line for line, row in rows.items() if is_data(row)), None)
     if start is None:
         raise HemocalError(f"{path} holds no rows of numbers in two or more columns.")
     above = [row for line, row in rows.items() if line < start and sum(map(bool, row)) > 1]
-    rows = {line: row for line, row in rows.items() if line >= start and row[0][:1] != "#"}
+    if (
+        len(above) > 1
+        and len(above[-1]) == len(above[-2])
+        and all(_plain_unit(cell) is not None for cell in above[-1])
+    ):
+        units = above.pop()
+        above[-1] = [
+            f"{name} ({unit})" if (unit := _plain_unit(cell)) else name
+            for name, cell in zip(above[-1], units, strict=True)
+        ]
+    rows = {line: row for line, row in rows.items() if line >= start and not _is_comment(row)}
     filled = sorted(
         {index for row in [*above[-1:], *rows.values()] for index, cell in enumerate(row) if cell}
     )
@@ -137,6 +148,17 @@ def read_table(path: Path) -> Table:
         [headings[index].lstrip("# ") for index in filled] if headings else [],
         {line: [row[index] for index in filled] for line, row in rows.items()},
     )
+
+
+def _is_comment(row: list[str]) -> bool:
+    """A spreadsheet's #DIV/0! or #N/A is a value gone wrong, and no comment."""
+    return row[0].startswith("#") and not re.fullmatch(r"#([A-Z/0]+[!?]|N/A)", row[0])
+
+
+def _plain_unit(cell: str) -> str | None:
+    """None unless the cell could stand in a row of units under the headings."""
+    unit = cell.strip("()[]- ")
+    return unit if any(unit.lower() == known.lower() for kind in UNITS.values() for known in kind) else None
 
 
 def _split(heading: str) -> tuple[str, str]:

@@ -52,7 +52,7 @@ def test_totals_are_split_by_a_power_of_the_radius(tmp_path, split, exponent):
         C={"set": "capacitance", "split": split},
     )
     study = problem(tmp_path, models=models, design={"runs": 1})
-    areas = study.caps(study.case)["areas"]
+    areas = study.files.caps(study.case)["areas"]
     share = (areas[RIGHT] / areas[LEFT]) ** (exponent / 2)
     assert 1 / total(found, RIGHT) + 1 / total(found, LEFT) == pytest.approx(1 / 1500)
     assert found[RIGHT, "C"] + found[LEFT, "C"] == pytest.approx(1e-3)

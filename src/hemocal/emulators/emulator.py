@@ -9,8 +9,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hemocal.arrays import Array, as_matrix
-from hemocal.emulators.methods import check_count, find_method
+from hemocal.arrays import Array, as_matrix, check_count
+from hemocal.emulators.methods import find_method
 from hemocal.emulators.scaling import Scaling
 from hemocal.emulators.validation import Regression, Validated, error_correlation, relative_errors, score
 from hemocal.errors import HemocalError
@@ -108,7 +108,7 @@ def fit_emulator(
     The last two arguments guide `auto`: `adaptive` is that of `choose`, and where the error is far below
     the measurements' (m,) standard deviations `noise`, no network is trained to reduce it.
     """
-    row = find_method(method, has_low=low is not None)
+    row = find_method(method, low is not None, settings.flow_over)
     if row.base == "high":
         raise HemocalError("Method 'A' calls the high-fidelity model itself, so it has no emulator to fit.")
     check_count("seed", seed, least=0)

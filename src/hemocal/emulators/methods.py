@@ -3,8 +3,7 @@
 The workflow reads this table while it plans, so nothing here imports NumPy.
 """
 
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from hemocal.errors import HemocalError, suggest
@@ -41,11 +40,16 @@ METHODS = {
 }
 
 
-def find_method(name: str, has_low: bool) -> Method:
+def row_of(name: str, flow_over: str = "E") -> Method:
+    """Method F can put its flow over another method's emulator."""
+    return replace(METHODS[flow_over], noise="flow") if name == "F" else METHODS[name]
+
+
+def find_method(name: str, has_low: bool, flow_over: str = "E") -> Method:
     """The row of a method that can run on arrays alone."""
     if not isinstance(name, str) or name not in METHODS:
         raise HemocalError(f"There is no method {name!r}. {suggest(str(name), METHODS)}")
-    method = METHODS[name]
+    method = row_of(name, flow_over)
     if method.base == "refit":
         raise HemocalError(
             "Method 'refit' fits a 0D model to the waveforms of 3D runs, so it needs a study: "
@@ -56,8 +60,3 @@ def find_method(name: str, has_low: bool) -> Method:
             f"Method '{name}' needs a low-fidelity model. Pass `low`, or use 'auto', 'B' or 'D'."
         )
     return method
-
-
-def check_count(name: str, value: int, least: int) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise HemocalError(f"{name} must be a whole number, at least {least}, not {value!r}.")

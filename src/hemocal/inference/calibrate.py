@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hemocal.arrays import Array, Model, derive_seed, evaluate
+from hemocal.arrays import Array, Model, check_count, derive_seed, evaluate
 from hemocal.emulators.emulator import fit_emulator
-from hemocal.emulators.methods import check_count, find_method
+from hemocal.emulators.methods import find_method
 from hemocal.errors import HemocalError
 from hemocal.inference.acquisition import ROUGH, TOLERANCE, Outlook, look_ahead
 from hemocal.inference.likelihood import Likelihood, fit_noise
@@ -61,7 +61,7 @@ def calibrate(
     _check_arguments(high, low, method, runs, max_runs, seed)
     if not 0 <= tolerance < 1:
         raise HemocalError(f"tolerance must be a Hellinger distance, from 0 to below 1, not {tolerance}.")
-    row = find_method("low" if high is None else method, has_low=low is not None)
+    row = find_method("low" if high is None else method, low is not None, training.flow_over)
     measurements = Measurements.of(observed, std)
     high, low = _checked(high, "`high`", measurements), _checked(low, "`low`", measurements)
 

@@ -9,6 +9,7 @@ from hemocal.arrays import Array
 from hemocal.space import Prior, Space
 
 _TINY = 1e-300
+_FARTHEST = 37.5  # standard deviations; beyond them a tail underflows, and a positive value would become 0
 
 
 class Chart(Protocol):
@@ -63,7 +64,9 @@ class Gaussianised:
 
     def log_prior(self, points: Array, x: Array) -> Array:
         density = -0.5 * (np.einsum("nd,nd->n", points, points) + points.shape[1] * np.log(2 * np.pi))
-        return np.where(np.isfinite(x).all(axis=1), density, -np.inf)
+        return np.where(
+            np.isfinite(x).all(axis=1) & (np.abs(points) < _FARTHEST).all(axis=1), density, -np.inf
+        )
 
     def _standardised(self, x: Array) -> Array:
         normal = x[:, self._normal]

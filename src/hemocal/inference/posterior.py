@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from hemocal.arrays import Array, Model, as_matrix, evaluate
+from hemocal.arrays import Array, Model, as_matrix, check_count, evaluate
 from hemocal.errors import HemocalError
 from hemocal.inference.burn_in import Draws
 from hemocal.inference.chains import Advance, Dream, converge
@@ -101,8 +101,7 @@ def sample(
     """
     if not callable(log_likelihood):
         raise HemocalError("log_likelihood must be a function from an (n, d) array to n values.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise HemocalError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    check_count("seed", seed, least=0)
     space = priors if isinstance(priors, Space) else Space(priors)
     plan, engine = make_plan(settings, len(space), cost), _engine(settings.name)
     path = None if checkpoint is None else Path(checkpoint)

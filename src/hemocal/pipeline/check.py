@@ -30,7 +30,7 @@ def read_profile(root: Path, name: str | None) -> Resources:
 def check_study(problem: Problem, resources: Resources) -> list[str]:
     """Raises for whatever would waste a run, and returns what the user should know."""
     found, lines = campaigns(problem), []
-    for name, caps in problem.caps_of_outlets.items():
+    for name, caps in problem.files.caps_of_outlets.items():
         if pairs := ", ".join(f"{cap} = {outlet}" for outlet, cap in caps.items() if cap != outlet):
             lines.append(f"Caps and their outlets in models.{name}: {pairs}")
     lines += [*model_notes(problem), *_out_of_reach(problem)]

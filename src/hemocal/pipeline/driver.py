@@ -11,15 +11,11 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hemocal import __version__
-from hemocal.files import digest, read_json, write_json
+from hemocal.files import read_json, write_json
 from hemocal.pipeline.console import log, logged
 from hemocal.pipeline.layout import Layout
-
-if TYPE_CHECKING:
-    from hemocal.pipeline.problem import Problem
 
 _PLAN_VARIABLE = "HEMOCAL_PLAN"
 MANY_PARAMETERS = 12  # from here on, sampling takes long enough to repay starting MPI
@@ -107,6 +103,7 @@ def frozen_plan() -> Plan:
 def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
     """Validates the study in the working directory, and finds what is left to run."""
     from hemocal.pipeline.campaign import campaigns, inventory
+    from hemocal.pipeline.digests import stage_digests
     from hemocal.pipeline.problem import Problem
 
     problem = Problem.open(Path(), overrides, Path(study_files[-1]) if study_files else None)
@@ -153,36 +150,6 @@ def preflight(plan: Plan, rules: Sequence[Any]) -> None:
     with logged(plan.layout.log("check")):
         for line in check_study(Problem.thaw(Path(plan.snapshot)), resources):
             log.info("%s", line)
-
-
-def stage_digests(problem: "Problem") -> dict[str, str]:
-    """A stage runs again when its digest changes, and the stages after it follow."""
-    settings, observations = problem.settings, problem.observations
-    dump = settings.model_dump(mode="json")
-    keys = {name: model.key for name, model in problem.models.items()}
-    models = [
-        __version__,
-        os.path.relpath(problem.folder, problem.layout.root),
-        [observation.waveform for observation in settings.observations.values()],
-        [dump[section] for section in ("seed", "models", "outlets", "parameters", "planes")],
-        [keys.get("high"), keys.get("low"), problem.space.names, bool(problem.runs)],
-        problem.anatomy and list(problem.anatomy.values.values()),
-    ]
-    gather = [models, list(map(asdict, problem.outputs))]
-    noise = [observations.covariance.tolist(), (observations.readings == observations.readings).tolist()]
-    stages: dict[str, Any] = {
-        "circuit": [models, problem.runs],
-        "sample": [gather, noise, observations.readings.tolist(), dump["sampler"]],
-        "summarise": [gather, dump, keys, observations.readings.tolist()],
-    }
-    for emulator in filter(None, {problem.method(name).emulator for name in problem.methods}):
-        trained = problem.method(emulator).correction in ("dense", "neuram", "best")
-        stages |= {"gather": gather, f"train_{emulator}": [gather, dump["training"] if trained else None]}
-    if "F" in problem.methods:
-        stages["flow"] = [gather, noise, dump["training"]]
-    if problem.predicted:
-        stages["predict"] = [stages["sample"], keys, dump["predictions"]]
-    return {stage: digest(content)[:12] for stage, content in stages.items()}
 
 
 def _join_drivers(layout: Layout) -> bool:

@@ -28,7 +28,14 @@ def low_model(problem: Problem) -> Model | None:
     from hemocal.emulators.emulator import Emulator, fit_emulator
 
     seed = derive_seed(problem.settings.seed, "low")
-    inputs = [__version__, low.key, seed, problem.basis, list(map(asdict, problem.outputs))]
+    inputs = [
+        __version__,
+        low.key,
+        problem.case and list(problem.case.values.values()),
+        seed,
+        problem.basis,
+        list(map(asdict, problem.outputs)),
+    ]
     if not (path := problem.layout.cache / f"low-{digest(inputs)[:16]}.h5").exists():
         x = problem.space.design(20 * (len(problem.space) + 1), seed)
         y = low.model(problem.outputs)(x)

@@ -42,6 +42,7 @@ class CaseModel:
 class CircuitModel:
     name: str
     network: Network
+    key: str
     parameterisation: Parameterisation
     plane_sites: Mapping[str, str]
     """The vessel that answers for each plane."""
@@ -49,11 +50,6 @@ class CircuitModel:
     @cached_property
     def circuit(self) -> Circuit:
         return Circuit(self.network)
-
-    @cached_property
-    def key(self) -> str:
-        config = self.network.to_dict()
-        return digest({section: config[section] for section in config if section != "simulation_parameters"})
 
     def gives(self, output: Output) -> bool:
         return output.measure not in (None, *WALL_MEASURES)

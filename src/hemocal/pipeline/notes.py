@@ -14,7 +14,7 @@ def model_notes(problem: Problem) -> list[str]:
         )
     if case is None or not isinstance(problem.low, CircuitModel):
         return notes
-    original = problem.original_networks.get("low")
+    original = problem.files.as_read.get("low")
     if original is None:
         return [*notes, "There is no 0D file, so a network was built from the caps' areas and places."]
     # Exported models hold a token compliance even for a wall that is as good as rigid.
@@ -25,7 +25,7 @@ def model_notes(problem: Problem) -> list[str]:
             "takes that out; method `low` keeps it."
         )
     own = {
-        (problem.caps_of_outlets["low"].get(block), key): value
+        (problem.files.caps_of_outlets["low"].get(block), key): value
         for (block, key), value in original.values.items()
     }
     if any(

@@ -100,6 +100,6 @@ def _anatomy(problem: Problem, data: Dataset, best: Array) -> Anatomy | None:
     except HemocalError as error:  # raw output may be deleted to save space
         log.info("The report will not show the anatomy. %s", error)
         return None
-    caps = problem.caps(problem.case)
+    caps = problem.files.caps(problem.case)
     by_size = sorted(caps["areas"], key=lambda cap: -caps["areas"][cap])
     return Anatomy(surface, {cap: np.array(caps["centroids"][cap]) for cap in by_size})

@@ -16,7 +16,7 @@ from hemocal.pipeline.gathering import locate, results, values_of
 from hemocal.pipeline.models import CaseModel, CircuitModel, FunctionModel, StudyModel, TableModel
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.sampling import load_posterior
-from hemocal.quantities import Output
+from hemocal.quantities import Output, resolve
 
 DRAWS = 4096
 CHEAP_RUNS = 256
@@ -81,7 +81,7 @@ class Evidence:
         """What a model offers in place of a quantity that it cannot give. For a wall, the flow through it."""
         problem = self.problem
         if proxy := problem.settings.predictions[name].proxy:
-            return problem.output(name, proxy, f"predictions.{name}.proxy")
+            return resolve(name, proxy, problem.sites, f"predictions.{name}.proxy")
         caps = [wall.replace("wall", "cap", 1) for wall in problem.predicted[name].sites]
         outlets = tuple(cap for cap in caps if cap in problem.sites.outlets)
         return Output(name, "flow", outlets, "mean", "mL/s", None) if outlets else None

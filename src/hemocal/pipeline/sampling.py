@@ -11,7 +11,7 @@ from hemocal.inference import netcdf
 from hemocal.inference.parallel import Communicator
 from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
-from hemocal.pipeline.driver import stage_digests
+from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.training import cost_of, load_likelihood
 

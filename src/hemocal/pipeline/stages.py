@@ -14,25 +14,30 @@ from pathlib import Path
 
 from hemocal import hdf
 from hemocal.arrays import derive_seed
-from hemocal.files import digest, file_digest, read_json, write_json
-from hemocal.pipeline import rounds
+from hemocal.files import digest, read_json, write_json
 from hemocal.pipeline.campaign import campaigns, inventory
 from hemocal.pipeline.console import log, logged
 from hemocal.pipeline.dataset import Dataset
-from hemocal.pipeline.driver import stage_digests
+from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.problem import Problem
 
 
 def design(problem: Problem, jobs: str) -> None:
-    write_json(Path(jobs), rounds.first_round(problem))
+    from hemocal.pipeline.rounds import first_round
+
+    write_json(Path(jobs), first_round(problem))
 
 
 def propose(problem: Problem, jobs: str) -> None:
-    write_json(Path(jobs), rounds.next_round(problem))
+    from hemocal.pipeline.rounds import next_round
+
+    write_json(Path(jobs), next_round(problem))
 
 
 def render(problem: Problem, jobs: str, rendered: str) -> None:
-    rounds.render_round(problem, listed := read_json(Path(jobs)))
+    from hemocal.pipeline.rendering import render_round
+
+    render_round(problem, listed := read_json(Path(jobs)))
     write_json(Path(rendered), listed)
 
 
@@ -76,7 +81,7 @@ def train_flow(problem: Problem) -> None:
     layout, trained = problem.layout, training.load_trained(problem, "F")
     assert trained
     journal = layout.checkpoint(
-        "flow", digest([stage_digests(problem)["flow"], file_digest(layout.emulator("E"))])
+        "flow", digest([stage_digests(problem)["flow"], trained.emulator.held_out.tolist()])
     )
     seed = derive_seed(problem.settings.seed, "flow")
     flow = fit_noise(

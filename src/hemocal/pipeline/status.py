@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from hemocal.files import read_json
 from hemocal.pipeline.campaign import Campaign, campaigns, inventory
-from hemocal.pipeline.driver import stage_digests
+from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.models import CaseModel
 from hemocal.pipeline.problem import Problem
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import read_json
-from hemocal.pipeline.driver import stage_digests
+from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.invoke import snakemake_command
 from hemocal.pipeline.problem import Problem
 

@@ -55,7 +55,7 @@ def summarise(problem: Problem, posteriors: Mapping[str, Posterior], data: Datas
         "predictions": predicted["predictions"],
         "runs": [account(campaign) for campaign in found],
         "circuit_check": read_json(layout.circuit_check),
-        "outlet_pairs": problem.caps_of_outlets,
+        "outlet_pairs": problem.files.caps_of_outlets,
         "provenance": {
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {"hemocal": __version__}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from hemocal import hdf
@@ -30,22 +31,22 @@ class Trained:
 
 
 def train(problem: Problem, data: Dataset, method: str, journal: Path | None = None) -> Trained:
-    seed, y, refit = derive_seed(problem.settings.seed, "fit"), data.y, None
-    if data.waves and (method in ("auto", "refit") or not data.exact.all()):
-        refit = _refit(problem, data, seed)
-    if method == "refit" or (method == "auto" and refit and not data.exact.all()):
-        if refit is None:
-            raise HemocalError(
-                "Method 'refit' needs the waveforms of every run, which a table does not hold."
-            )
-        return refit
-    if not data.exact.all() and (circuit := best_circuit(problem, refit)):
-        y = y + shift(circuit, problem.outputs, data.x, data.values)
-    emulator = fit_emulator(
-        data.x, y, data.low, method, seed, problem.space, problem.settings.training, journal
+    settings, space, y = problem.settings, problem.space, data.y
+    seed, on_space = derive_seed(settings.seed, "fit"), data.exact.all()
+    refit = (
+        _refit(problem, data, seed) if data.waves and (method in ("auto", "refit") or not on_space) else None
     )
+    # Only the refit can learn from runs that no point of the space reproduces.
+    if refit and (method == "refit" or (method == "auto" and not on_space)):
+        return refit
+    if method == "refit":
+        raise HemocalError("Method 'refit' needs the waveforms of every run, which a table does not hold.")
+    if not on_space and (circuit := best_circuit(problem, refit)):
+        y = y + shift(circuit, problem.outputs, data.x, data.values)
+    adaptive = len(list(takewhile({"adaptive", "confirming"}.__contains__, reversed(data.purposes))))
+    emulator = fit_emulator(data.x, y, data.low, method, seed, space, settings.training, journal, adaptive)
     if refit and method == "auto":
-        return replace(refit, emulator=choose([refit.emulator, emulator]))
+        return replace(refit, emulator=choose([refit.emulator, emulator], adaptive))
     return Trained(emulator)
 
 

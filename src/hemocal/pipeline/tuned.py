@@ -32,7 +32,9 @@ def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
     for name, circuit in circuits.items():
         if circuit:
             # The user's own outlet names, so that the file can take the place of theirs.
-            own_names = {cap: outlet for outlet, cap in problem.caps_of_outlets.get(circuit.name, {}).items()}
+            own_names = {
+                cap: outlet for outlet, cap in problem.files.caps_of_outlets.get(circuit.name, {}).items()
+            }
             write_json(folder / name, circuit.network.with_values(values).renamed(own_names).to_dict())
     file = model.parameterisation.file
     if rcr := [outlet for outlet, kind in file.kinds.items() if kind == "RCR"]:

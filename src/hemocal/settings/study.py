@@ -16,7 +16,6 @@ from hemocal.settings.simulation import Simulation
 from hemocal.settings.training import Training
 
 MAX_RUNS = 20_000
-TOLERANCE = 0.01
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 ModelKind = Literal["case", "circuit", "table", "function"]
 _KIND_BY_SUFFIX: dict[str, ModelKind] = {"xml": "case", "json": "circuit", "csv": "table", "tsv": "table"}
@@ -60,8 +59,9 @@ class Design(Section):
     """The budget. Adaptive rounds and a confirming run may add runs up to it. Left out, it equals `runs`."""
     batch: Runs | None = None
     """Runs in an adaptive round, which go side by side. Default: a quarter of those so far, and at least 1."""
-    tolerance: float = Field(default=TOLERANCE, ge=0, lt=1)
-    """Rounds stop once further runs would move the posterior by less than this Hellinger distance."""
+    tolerance: float = Field(default=0.02, ge=0, lt=1)
+    """Rounds stop once the posterior's expected Hellinger distance from the exact one is below this. At 0.02 its
+    mean is off by about 0.06 standard deviations."""
 
     @model_validator(mode="after")
     def _check_budget(self) -> Self:

@@ -17,6 +17,9 @@ class Training(Section):
     epochs: PositiveInt = 10_000
     """Adam steps in each fit of the `paper` recipe."""
 
+    flow_over: Literal["B", "C", "D", "E", "cokriging", "network"] = "E"
+    """The emulator whose error Method F's flow describes."""
+
     @property
     def trial_count(self) -> int:
         return self.trials or {"fast": 6, "paper": 100}[self.recipe]

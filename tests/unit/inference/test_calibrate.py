@@ -47,6 +47,13 @@ def test_every_method_finds_the_conjugate_posterior_within_its_budget(method):
     assert posterior.details["fits"] and (method == "A" or high.rows == posterior.details["runs"] == 16)
 
 
+def test_the_flow_can_lie_over_another_emulator():
+    training = Training(trials=1, flow_over="cokriging")
+    posterior = calibrate(linear, PRIORS, OBSERVED, STD, method="F", runs=16, training=training)
+    assert posterior.details["emulator"].method == "cokriging" and posterior.log_likelihood.flow
+    assert_conjugate(posterior)
+
+
 def test_the_low_fidelity_model_can_be_calibrated_alone():
     high = Counted(biased)
     assert_conjugate(calibrate(None, PRIORS, OBSERVED, STD, linear, **QUICK))

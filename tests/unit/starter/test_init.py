@@ -61,7 +61,7 @@ def test_a_project_is_paired_by_its_face_names(tmp_path, job, start):
     (rom / "outlet_face_names.dat").write_bytes(f"{LEFT}\r\n{RIGHT}\r\n".encode())
     study = opened(tmp_path, job.parents[1] / start)
     assert study.settings.solver == "svmultiphysics"
-    assert study.caps_of_outlets["low"] == {"RCR_0": LEFT, "RCR_1": RIGHT}
+    assert study.files.caps_of_outlets["low"] == {"RCR_0": LEFT, "RCR_1": RIGHT}
     assert study.low.network.values[RIGHT, "Rd"] == 3844
 
 
@@ -73,7 +73,7 @@ def test_order_alone_never_pairs(tmp_path, job):
 
 def test_a_pairing_that_the_values_contradict_is_refused(tmp_path, job):
     exported_0d(job, job / "solver_0d.json")
-    assert opened(tmp_path, job).caps_of_outlets["low"] == {"RCR_0": LEFT, "RCR_1": RIGHT}
+    assert opened(tmp_path, job).files.caps_of_outlets["low"] == {"RCR_0": LEFT, "RCR_1": RIGHT}
     edit(tmp_path / "study", outlets={RIGHT: "RCR_0", LEFT: "RCR_1"})
     with pytest.raises(HemocalError, match="has the resistance of"):
         Problem.open(tmp_path / "study")
@@ -82,7 +82,7 @@ def test_a_pairing_that_the_values_contradict_is_refused(tmp_path, job):
 def test_centerlines_pair_by_geometry(tmp_path, shared_data):
     case = copied(shared_data / "aortoiliac" / "case", tmp_path / "case")
     exported_0d(case, case / "solver_0d.json", scale=2)
-    assert opened(tmp_path, case).caps_of_outlets["low"] == {"RCR_0": "cap_aorta_2", "RCR_1": RIGHT}
+    assert opened(tmp_path, case).files.caps_of_outlets["low"] == {"RCR_0": "cap_aorta_2", "RCR_1": RIGHT}
 
 
 def test_centerlines_give_the_published_0d_model(tmp_path, shared_data):
@@ -134,7 +134,7 @@ def test_without_outlet_values_the_baseline_meets_the_cuff_pressure(tmp_path, ba
     pressure, values, areas = (
         study.low.circuit.solve().pressure("inlet"),
         study.case.values,
-        study.caps(study.case)["areas"],
+        study.files.caps(study.case)["areas"],
     )
     assert (pressure.max(), pressure.min()) == pytest.approx((120, 80), abs=0.1)
     assert values[RIGHT, "Rd"] / values[RIGHT, "Rp"] == pytest.approx(10, rel=1e-3)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hemocal import Circuit, HemocalError, estimate_mean, fit_emulator
+from hemocal import Circuit, HemocalError, estimate_mean
 from hemocal.fusion.allocation import allocate
 from hemocal.fusion.fuse import fuse
 from hemocal.fusion.prediction import predict
@@ -186,23 +186,8 @@ def coronary():
     data = np.genfromtxt(DATA / "coronary" / "runs.csv", delimiter=",", names=True)
     inputs, paired = data.dtype.names[:15], [name[2:] for name in data.dtype.names if name.startswith("0d")]
     x = np.column_stack([data[name] for name in inputs])
-    y, low = (np.column_stack([data[model + name] for name in paired]) for model in ("3d", "0d"))
+    low = np.column_stack([data["0d" + name] for name in paired])
     splits = [np.random.default_rng(seed).permutation(len(x)) for seed in SEEDS]
-
-    def score(order):
-        train, test = order[:25], order[25:]
-        emulator = fit_emulator(x[train], y[train], low[train], "auto")
-        errors = emulator.predict(x[test], low[test]) - y[test]
-        covered = np.mean(errors**2 < 1.645**2 * emulator.variance(x[test], low[test]))
-        return np.median(rms(errors) / y[test].std(axis=0)), covered, emulator.method == "network"
-
-    scores = np.array([score(order) for order in splits])
-    row = [np.median(scores[:, 0]), scores[:, 0].max(), scores[:, 1].mean(), int(scores[:, 2].sum())]
-    table(
-        "Coronary emulator, `auto`",
-        ["Median RMSE / sd", "Worst split", "Coverage", "`network` chosen"],
-        [row],
-    )
 
     space = Space({name: Prior(data[name].min(), data[name].max(), log=True) for name in inputs})
     plan, rows = Plan.multifidelity([25, len(x)]), []

@@ -58,7 +58,10 @@ def resolve(name: str, quantity: Quantity, sites: Sites, key: str) -> Output:
     elif measure in ("gradient", "pressure_ratio"):
         places = [sites.one(site, key) for site in given]
     else:
-        walls = (matching(pattern, sites.walls, "wall", key) for pattern in (given if measure else ()))
+        walls = (
+            matching(pattern, sites.walls, "wall", key) if sites.outlets else [pattern]
+            for pattern in (given if measure else ())
+        )
         places = list(dict.fromkeys(wall for found in walls for wall in found))
     return Output(
         name, measure, tuple(places), quantity.statistic or "mean", own_unit(quantity.kind), quantity.column

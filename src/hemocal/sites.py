@@ -20,9 +20,14 @@ class Sites:
     """For subtrees."""
     walls: Sequence[str]
 
+    @property
+    def _unchecked(self) -> bool:
+        """With only tables and functions there is no anatomy, and a site is a mere label."""
+        return not self.outlets and self.network is None
+
     def one(self, name: str, key: str) -> str:
         name = self.aliases.get(name, name)
-        if name in self.outlets or name in self.others:
+        if name in self.outlets or name in self.others or self._unchecked:
             return name
         if self.network and name in self.network.sites:
             raise HemocalError(
@@ -39,6 +44,8 @@ class Sites:
             name = self.aliases.get(member.name or "", member.name or "")
             if member.below is not None:
                 found += self._below(member.below, key)
+            elif self._unchecked:
+                found.append(name)
             elif not outlets_only and (name in self.others or (self.network and name in self.network.sites)):
                 found.append(self.one(name, key))
             else:

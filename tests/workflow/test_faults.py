@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import faulty_solver
 import pytest
@@ -62,3 +63,21 @@ def test_runs_that_never_began_follow_an_edited_prior(tmp_path):
     snakemake(study, "results/standin/dataset.h5")
     x = hemocal.Study(study).dataset().x
     assert x.shape == (2, 1) and (x > 2).all()
+
+
+def test_a_disk_that_fills_up_loses_no_run(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], capture_output=True
+    ).returncode:
+        pytest.skip("needs to mount a small file system, as root")
+    try:
+        study = small_study(disk / "study", runs=2)
+        start(study, "snakemake", "runs", "--cores", 1).communicate()
+        assert "pending" in [run.state for run in stored_runs(study)]
+        subprocess.run(["mount", "-o", "remount,size=64m", disk], check=True)
+        snakemake(study, "runs")
+        assert [run.state for run in stored_runs(study)] == ["done"] * 2
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

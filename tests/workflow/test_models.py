@@ -64,7 +64,10 @@ def test_a_table_of_finished_runs(tmp_path):
     rows = [";".join(f"{value:.8f}".replace(".", ",") for value in (b, a, a - b, a + b)) for a, b in x]
     (tmp_path / "runs.csv").write_text("\n".join(["My runs", "B;A;Difference;Sum", *rows]))
     study = study_of(
-        tmp_path, models={"high": "../runs.csv"}, parameters=PLANE, observations=SUM_AND_DIFFERENCE
+        tmp_path,
+        models={"high": "../runs.csv"},
+        parameters=PLANE,
+        observations=SUM_AND_DIFFERENCE | {"sum": {"flow": RIGHT, "value": "24 mL/min", "std": 0.1}},
     )
     study.run(cores=2)
     np.testing.assert_allclose(study.dataset().x, x, atol=1e-8)

@@ -8,12 +8,14 @@ import tempfile
 from collections import Counter
 
 import faulty_solver
+import numpy as np
 import pytest
 import yaml
 from studies import ROOT, command, small_study, start, stored_runs
 from waiting import repeated_steps, wait_for_step, wait_until
 
 import hemocal
+from hemocal.solvers.reduction import read_waveforms
 
 SANDBOX = ROOT / "tests" / "slurm_sandbox.sh"
 PROFILE = "snakemake", "--profile", "slurm"
@@ -122,3 +124,29 @@ def test_a_launcher_that_copies_rank_0_is_caught_and_costs_no_budget(slurm, tmp_
     configure(study, mpi="srun --mpi=none")
     assert "rank 0" in command(study, *RUNS_ONLY, "--retries", 0, before=slurm.inside, fails=True)
     assert [run.state for run in stored_runs(study)] == ["pending"]
+
+
+@pytest.mark.skipif(
+    not shutil.which("svmultiphysics"), reason="needs svmultiphysics, built on Open MPI, on PATH"
+)
+def test_the_real_solver_resumes_after_its_time_limit_to_the_cold_runs_result(slurm, tmp_path, shared_data):
+    patient = shared_data / "aortoiliac"
+    study = small_study(
+        tmp_path / "study",
+        runs=1,
+        solver="svmultiphysics",
+        models={
+            "high": str(patient / "case" / "solver.xml"),
+            "low": str(patient / "case" / "solver_0d.json"),
+        },
+        parameters={"R": {"scale": "resistance", "range": [0.999999, 1.000001]}},
+    )
+    # Only the first job is held up, so that its minute ends early in the run.
+    hold_up = "test -e held || { touch held; sleep 35; }"
+    configure(study, tasks=2, runtime=1, setup=hold_up, mpi="srun --mpi=pmix")
+    command(study, *RUNS_ONLY, before=slurm.inside)
+    (run,) = stored_runs(study)
+    assert len(slurm.jobs("COMPLETED")) == len(slurm.jobs()) >= 2 and run.outcome.cycles <= 3
+    cold = np.genfromtxt(patient / "design" / "series" / "cold_8_cycles.csv", delimiter=",", names=True)
+    inlet = read_waveforms(run).pressure("inlet")[0]
+    np.testing.assert_allclose(np.roll(inlet, -1), cold["3d_p_inlet"], atol=0.1)

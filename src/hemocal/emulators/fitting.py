@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from hemocal.arrays import Array, derive_seed
+from hemocal.emulators.methods import FEWEST_NEURAL_RUNS
 from hemocal.emulators.networks import Ensemble, Perceptron, consensus, run
 from hemocal.emulators.tuning import Choice, Search, held_out_rows, tune
 from hemocal.errors import HemocalError
 from hemocal.settings.training import Training
 
-MIN_RUNS = 4
 MIN_TUNING_RUNS = 20
 """With fewer, a search would pick what flatters the held-out error, so the first preset serves."""
 MAX_TUNING_RUNS, MAX_TUNING_OUTPUTS = 300, 4
@@ -65,9 +65,9 @@ def fit(
 
     `importance` weighs the outputs against each other where they have weights in common.
     """
-    if len(x) < MIN_RUNS:
+    if len(x) < FEWEST_NEURAL_RUNS:
         raise HemocalError(
-            f"A neural emulator needs at least {MIN_RUNS} high-fidelity runs, and there are {len(x)}. "
+            f"A neural emulator needs at least {FEWEST_NEURAL_RUNS} high-fidelity runs, and there are {len(x)}. "
             "Add runs, or use the method 'auto'."
         )
     mean, std = y.mean(axis=0), y.std(axis=0)

@@ -8,6 +8,8 @@ from typing import Literal
 
 from hemocal.errors import HemocalError, suggest
 
+FEWEST_NEURAL_RUNS = 4
+
 
 @dataclass(frozen=True)
 class Method:
@@ -19,6 +21,10 @@ class Method:
     """Measurement noise alone, a flow fitted to it plus the emulator's error, or their sum at each x."""
     emulator: str | None
     """The method whose fitted emulator this one uses."""
+
+    @property
+    def fewest_runs(self) -> int:
+        return FEWEST_NEURAL_RUNS if self.correction in ("dense", "neuram") else int(bool(self.correction))
 
     @property
     def needs_low(self) -> bool:

@@ -62,6 +62,10 @@ def calibrate(
     if not 0 <= tolerance < 1:
         raise HemocalError(f"tolerance must be a Hellinger distance, from 0 to below 1, not {tolerance}.")
     row = find_method("low" if high is None else method, low is not None, training.flow_over)
+    if high and runs < row.fewest_runs:
+        raise HemocalError(
+            f"Method '{method}' needs at least {row.fewest_runs} high-fidelity runs. Raise `runs`."
+        )
     measurements = Measurements.of(observed, std)
     high, low = _checked(high, "`high`", measurements), _checked(low, "`low`", measurements)
 

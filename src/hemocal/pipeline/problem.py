@@ -179,6 +179,8 @@ class Problem:
             return "`models.low`"
         if method.emulator and not self._has_runs:
             return "`models.high` and `design.runs`"
+        if 0 < self.max_runs < method.fewest_runs:
+            return f"a budget of at least {method.fewest_runs} runs"
         if method.base == "refit" and not self.refits:
             return "a 3D case, or a 0D tree as `high` with one of the same outlets as `low`"
         return None

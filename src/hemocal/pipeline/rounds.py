@@ -61,7 +61,10 @@ def _adapt(campaign: Campaign) -> None:
     likelihood = training.likelihood(problem, "auto", guide)
     posterior = sample(likelihood, problem.space, seed, ROUGH, cost=training.cost_of(problem, "auto"))
     outlook = look_ahead(likelihood, posterior.samples, seed)
-    batch = outlook.next_batch(len(campaign.planned), campaign.max_runs - 1, design.tolerance)
+    enough = len(data.x) + 1 >= max(problem.method(name).fewest_runs for name in problem.methods)
+    batch = outlook.next_batch(
+        len(campaign.planned), campaign.max_runs - 1, design.tolerance if enough else 0
+    )
     if design.batch and len(batch):
         batch = outlook.points[: min(design.batch, campaign.spare - 1)]
     log.info("%d run(s) leave the posterior about %.3f from exact (Hellinger).", len(data.x), outlook.error)

@@ -23,8 +23,7 @@ def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
     point = np.array([parameter["recommended"] for parameter in summary["parameters"]])
     values = model.parameterisation.at(point)
     if isinstance(model, CaseModel):
-        for name, text in model.case.with_values(values, folder).items():
-            write_text(folder / name, text)
+        model.case.write(values, folder, problem.layout.root)
     trained = load_trained(problem, "auto")
     circuits = {"solver_0d.json": best_circuit(problem, None)}
     if trained and trained.refitted:

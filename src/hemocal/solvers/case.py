@@ -13,6 +13,7 @@ import numpy as np
 
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError, suggest
+from hemocal.files import write_text
 from hemocal.solvers import conditions
 from hemocal.solvers import document as xml
 from hemocal.solvers.coupling import INTERFACE, Coupling
@@ -118,21 +119,31 @@ class Case:
                 conditions.write_outlet(condition, blocks[face], self.period)
         return root, self.coupling.with_blocks(blocks) if self.coupling else None
 
-    def with_values(self, values: Mapping[Slot, float], folder: Path | None = None) -> dict[str, str]:
-        """The texts of solver.xml and its companions, by file name, with only these numbers changed.
-
-        With `folder`, the paths to the mesh are rewritten so that the files run from there.
-        """
+    def with_values(self, values: Mapping[Slot, float]) -> dict[str, str]:
+        """The texts of solver.xml and its companions, by file name, with only these numbers changed."""
         root, coupling = self.edited(values)
-        if folder is not None:
-            library = root.findall(f".//{INTERFACE}/Shared_library")
-            for element in [*xml.file_elements(root), *library]:
-                if not Path((element.text or "").strip()).is_absolute():
-                    element.text = os.path.relpath(
-                        xml.locate(element, self.folder).resolve(), folder.resolve()
-                    )
         companions = self.companions(root, coupling)
         return {SOLVER_XML: xml.to_text(root)} | companions
+
+    def write(self, values: Mapping[Slot, float], folder: Path, movable: Path) -> None:
+        """Those files, ready to run in `folder`. Links into `movable`, which holds `folder`, are relative.
+
+        The mesh is linked under its own paths, so that the XML also fits the case's own folder, and so that
+        the solver never sees a space in a path.
+        """
+        root, coupling = self.edited(values)
+        companions = self.companions(root, coupling)
+        for element in [*xml.file_elements(root), *root.findall(f".//{INTERFACE}/Shared_library")]:
+            named, source = xml.locate(element, Path()), xml.locate(element, self.folder).resolve()
+            if named.is_absolute() or str(named) in companions:
+                continue
+            element.text = "/".join(part for part in named.parts if part != "..")
+            (link := folder / element.text).parent.mkdir(parents=True, exist_ok=True)
+            inside = source.is_relative_to(movable.resolve())
+            link.unlink(missing_ok=True)
+            link.symlink_to(os.path.relpath(source, link.parent.resolve()) if inside else source)
+        for name, text in ({SOLVER_XML: xml.to_text(root)} | companions).items():
+            write_text(folder / name, text)
 
     def companions(self, root: Element, coupling: Coupling | None) -> dict[str, str]:
         """Clean texts of the inflow and the coupled model, by file name. `root` is pointed at them."""

@@ -86,6 +86,10 @@ def test_a_slip_gives_one_message_with_key_and_mend(tmp_path, old, new, message)
         ({"models": {"high": "no.such:function"}}, r"models.high: cannot load"),
         ({"models": CASE}, r"design.runs: say how often"),
         ({"models": CASE, "design": {"runs": 2}, "methods": ["A"]}, r"methods: 'A' needs a cheap"),
+        (
+            {"models": CASE, "design": {"runs": 3}, "methods": ["B"]},
+            r"methods: 'B' needs a budget of at least 4",
+        ),
         ({"methods": ["C"]}, r"methods: 'C' needs `models.high`"),
         (
             {"parameters": {"R": {"scale": "resistance", "outlets": ["cap_rigth_iliac"], "range": [1, 2]}}},

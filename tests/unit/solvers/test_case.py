@@ -190,8 +190,7 @@ def test_tuned_files_run_from_their_own_folder(tmp_path, cache):
     case = Case.from_file(coupled_demo(tmp_path / "case") / "solver.xml")
     assert case.kinds == {RIGHT: "CORONARY", LEFT: "RCR"}
     (tuned := tmp_path / "results" / "tuned").mkdir(parents=True)
-    for name, text in case.with_values({(RIGHT, "Ra2"): 2500.0}, tuned).items():
-        (tuned / name).write_text(text)
+    case.write({(RIGHT, "Ra2"): 2500.0}, tuned, tmp_path)
     again = Case.from_file(tuned / "solver.xml")
     assert again.values == case.values | {(RIGHT, "Ra2"): 2500.0}
     assert again.key(cache) == case.key(cache)

@@ -36,7 +36,7 @@ def finished(folder, **sections):
     (folder / "config").mkdir(parents=True, exist_ok=True)
     (folder / "config" / "config.yaml").write_text(yaml.safe_dump(STUDY | sections, sort_keys=False))
     study = hemocal.Study(folder)
-    study.run(options=["--quiet", "rules", "progress", "host"])
+    study.run(options=["--quiet", "all"])
     return study
 
 

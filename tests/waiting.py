@@ -7,7 +7,7 @@ from faulty_solver import solved_steps
 from studies import stored_runs
 
 
-def wait_until(condition, seconds=300):
+def wait_until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline

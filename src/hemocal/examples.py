@@ -3,7 +3,10 @@
 A study file names one as in `high: hemocal.examples:analytical_high`.
 """
 
+import zlib
+
 import numpy as np
+from scipy.special import ndtri
 
 from hemocal.arrays import Array
 from hemocal.waveforms import MMHG
@@ -27,6 +30,12 @@ def analytical_low(x: Array) -> Array:
     """Poorly correlated with `analytical_high`."""
     x1, x2 = x[:, :1], x[:, 1:]
     return np.exp(0.01 * x1 + 0.99 * x2) + 0.15 * np.sin(3 * np.pi * x2)
+
+
+def analytical_noisy(x: Array) -> Array:
+    """`analytical_high` plus white noise of standard deviation 0.25, which is the same at the same point."""
+    uniform = np.array([zlib.crc32(row.tobytes()) + 0.5 for row in x]) / 2**32
+    return analytical_high(x) + 0.25 * ndtri(uniform)[:, None]
 
 
 def michalewicz_high(x: Array, steepness: int = 10) -> Array:

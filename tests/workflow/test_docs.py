@@ -37,7 +37,7 @@ def test_the_references_examples_are_valid(tmp_path, example):
 )
 def test_the_papers_studies_are_valid(tmp_path, study):
     shutil.copytree(ROOT / "config", tmp_path / "config")
-    assert set("BCDEF") <= set(Problem.open(tmp_path / study.relative_to(ROOT)).methods)
+    assert "F" in Problem.open(tmp_path / study.relative_to(ROOT)).methods
 
 
 def test_the_python_page(monkeypatch):

@@ -48,7 +48,7 @@ METHODS = {
 
 def row_of(name: str, flow_over: str = "E") -> Method:
     """Method F can put its flow over another method's emulator."""
-    return replace(METHODS[flow_over], noise="flow") if name == "F" else METHODS[name]
+    return replace(METHODS[flow_over], noise="flow", emulator=flow_over) if name == "F" else METHODS[name]
 
 
 def find_method(name: str, has_low: bool, flow_over: str = "E") -> Method:

@@ -143,9 +143,10 @@ def preflight(plan: Plan, rules: Sequence[Any]) -> None:
     from hemocal.pipeline.check import check_study
     from hemocal.pipeline.problem import Problem
 
-    resources = {
-        rule.name: dict(rule.expand_resources({}, [], 1, skip_evaluation={"tasks"}).items()) for rule in rules
-    }
+    resources = {}
+    for rule in rules:
+        others = set(rule.resources) - {"_cores", "mpi", "setup", "prefix", "executable"}
+        resources[rule.name] = dict(rule.expand_resources({}, [], 1, skip_evaluation=others).items())
     plan.layout.log("check").parent.mkdir(parents=True, exist_ok=True)
     with logged(plan.layout.log("check")):
         for line in check_study(Problem.thaw(Path(plan.snapshot)), resources):

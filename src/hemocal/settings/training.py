@@ -17,8 +17,8 @@ class Training(Section):
     epochs: PositiveInt = 10_000
     """Adam steps in each fit of the `paper` recipe."""
 
-    flow_over: Literal["B", "C", "D", "E", "cokriging", "network"] = "E"
-    """The emulator whose error Method F's flow describes."""
+    flow_over: Literal["B", "C", "D", "E", "low", "cokriging", "network"] = "E"
+    """The emulator, or `low` alone, whose error Method F's flow describes."""
 
     @property
     def trial_count(self) -> int:

@@ -135,7 +135,7 @@ class Case:
         companions = self.companions(root, coupling)
         for element in [*xml.file_elements(root), *root.findall(f".//{INTERFACE}/Shared_library")]:
             named, source = xml.locate(element, Path()), xml.locate(element, self.folder).resolve()
-            if named.is_absolute() or str(named) in companions:
+            if named.is_absolute() or str(named) in companions or not source.exists():
                 continue
             element.text = "/".join(part for part in named.parts if part != "..")
             (link := folder / element.text).parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,5 @@
 # Section 4.2 of Choi et al. on the demo's anatomy: 100 runs for two totals, and all five emulators.
-# The case holds their baseline outlets (Table 4), which `hemocal init --from` derives for a mesh that has none.
+# The case holds their baseline outlets (Table 4). benchmarks/aortoiliac.py derives a baseline by their recipe.
 seed: 1
 solver: standin
 models:

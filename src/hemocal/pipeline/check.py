@@ -13,6 +13,7 @@ from hemocal.pipeline.models import CaseModel, CircuitModel
 from hemocal.pipeline.notes import model_notes
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.status import account, describe
+from hemocal.report.wording import number
 from hemocal.settings.reading import read_yaml
 from hemocal.solvers import document as xml
 from hemocal.solvers.request import STANDIN, SVMULTIPHYSICS
@@ -86,7 +87,7 @@ def _cost(campaign: Campaign, books: Mapping[str, Any]) -> str:
         each = SECONDS_PER_ELEMENT_STEP * elements * steps / 3600
         basis = f"a rough guess from {elements:,} elements and {steps:,} steps; large meshes take longer"
     runs = books["pending"] + books["unplanned"] + books["adaptive_at_most"]
-    return f"  Estimated cost: up to {runs * each:.3g} core-hours, at {each:.3g} a run ({basis})."
+    return f"  Estimated cost: up to {number(runs * each)} core-hours, at {number(each)} a run ({basis})."
 
 
 def _out_of_reach(problem: Problem) -> Sequence[str]:

@@ -11,6 +11,7 @@ from hemocal.pipeline.campaign import Campaign, campaigns, inventory
 from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.models import CaseModel
 from hemocal.pipeline.problem import Problem
+from hemocal.report.wording import number
 
 CLUSTER_CHANCE = 0.05
 
@@ -99,6 +100,6 @@ def describe(books: dict[str, Any]) -> list[str]:
             f"  To be made: {certain} run(s)" + (f", then up to {possible} more." if possible else ".")
         )
     if books["is_3d"]:
-        lines.append(f"  Spent: {books['core_hours']:.3g} core-hours, on {books['cycles']:.3g} cycles.")
+        lines.append(f"  Spent: {number(books['core_hours'])} core-hours, on {books['cycles']:,.0f} cycles.")
     lines += [f"  Failed: {failure['run']}: {failure['reason']}" for failure in books["failures"]]
     return lines + ([f"  {books['failures_gather']}"] if books["failures_gather"] else [])

@@ -12,6 +12,7 @@ rule check_circuit:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: 4
     shell:
         "stage check_circuit {input.settings:q} {log:q}"
 

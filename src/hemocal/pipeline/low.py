@@ -16,6 +16,7 @@ from hemocal.pipeline.problem import Problem
 
 log = logging.getLogger(__name__)
 CHECKED_POINTS = 4, 100  # at least, and at most
+COARSE_STEPS = 160  # to a cycle: enough for most models, at a third of the cost
 # Several times the two solvers' usual difference, and still well below any measurement's error.
 PRESSURE_LIMIT, FLOW_LIMIT = 0.5, 0.02
 
@@ -28,14 +29,8 @@ def low_model(problem: Problem) -> Model | None:
     from hemocal.emulators.emulator import Emulator, fit_emulator
 
     seed = derive_seed(problem.settings.seed, "low")
-    inputs = [
-        __version__,
-        low.key,
-        problem.case and list(problem.case.values.values()),
-        seed,
-        problem.basis,
-        list(map(asdict, problem.outputs)),
-    ]
+    outlets = problem.case and list(problem.case.values.values())
+    inputs = [__version__, low.key, outlets, seed, problem.basis, list(map(asdict, problem.outputs))]
     if not (path := problem.layout.cache / f"low-{digest(inputs)[:16]}.h5").exists():
         x = problem.space.design(20 * (len(problem.space) + 1), seed)
         y = low.model(problem.outputs)(x)
@@ -52,7 +47,12 @@ def check_circuits(problem: Problem) -> dict[str, Any]:
     for name in ("high", "low"):
         model = problem.models.get(name)
         if isinstance(model, CircuitModel) and model.circuit.batched:
-            pressure, flow = check_against_reference(model.circuit, model.parameterisation(x))
+            values = model.parameterisation(x)
+            pressure, flow = check_against_reference(model.circuit, values, points=COARSE_STEPS)
+            if (
+                pressure > PRESSURE_LIMIT / 5 or flow > FLOW_LIMIT / 4
+            ):  # this may be svZeroDSolver's own error
+                pressure, flow = check_against_reference(model.circuit, values)
             difference = f"{pressure:.2g} mmHg at the inlet and {flow:.2%} in mean outlet flow"
             if pressure > PRESSURE_LIMIT or flow > FLOW_LIMIT:
                 raise HemocalError(

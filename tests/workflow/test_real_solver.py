@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from studies import TOTALS, command, small_study, snakemake, stored_runs
+from studies import TOTALS, command, edit, small_study, snakemake, stored_runs
 
 import hemocal
 
@@ -43,7 +43,8 @@ def test_runs_made_elsewhere_are_imported_once_and_count_toward_the_budget(patie
     for _ in range(2):
         command(patient, "hemocal", "import", ".", shared_data / "aortoiliac" / "run", "runs.csv")
     assert snakemake(patient, "-n").count("rule simulate:") == 6
-    snakemake(patient, "results/svmultiphysics/dataset.h5", "--config", "design={runs: 2}")
+    edit(patient, design={"runs": 2}, methods=None)
+    snakemake(patient, "results/svmultiphysics/dataset.h5")
     data = hemocal.Study(patient).dataset()
     np.testing.assert_allclose(data.x, [[1, 1], [0.8, 0.7]], rtol=1e-6)
     np.testing.assert_allclose(data.y, [list(MEASURED.values()), [77, 112.5, 87]], atol=0.05)

@@ -178,7 +178,8 @@ def _fit_best(
     matters = errors > NEAR_EXACT
     if noise is not None:
         matters &= errors * y.std(axis=0) > HIDDEN_BY_NOISE * noise
-    if len(y) < FEWEST_FOR_NETWORKS or not matters.any():
+    # One method serves all outputs, so a network cannot win on a small share of them.
+    if len(y) < FEWEST_FOR_NETWORKS or 3 * matters.sum() < max(np.count_nonzero(errors), 1):
         return best
 
     # A network costs seconds for each output, so it must first win on a typical one.

@@ -26,6 +26,7 @@ from studies import (
 import hemocal
 from hemocal.circuits.network import Network
 from hemocal.circuits.reference import solve_reference
+from hemocal.inference.comparison import compare
 from hemocal.solvers.case import Case
 from hemocal.solvers.derived import wall_shear
 from hemocal.solvers.meshes import cap_geometry
@@ -78,6 +79,7 @@ def test_the_tuned_inputs_agree_and_run(finished_demo):
 def test_nothing_redoes_a_finished_run(demo):
     before, samples = store_state(demo), hemocal.Study(demo).posterior().samples
     assert "Nothing to be done" in command(demo, "hemocal", "run", ".")
+    hemocal.Study(demo, solver="standin", design={"tolerance": 0.02}).run(options=["--dry-run"])
     assert "Up to date" in command(demo, "hemocal", "status", ".")
     for path in (demo / "config").rglob("*"):
         path.touch()
@@ -151,6 +153,14 @@ def test_a_coarser_case_and_a_table_inform_a_prediction_that_only_3d_gives(demo)
     assert (
         shear["interval"][0] < np.median([wall_shear(run).tawss_mean for run in fine]) < shear["interval"][1]
     )
+
+
+def test_without_a_0d_file_the_same_runs_give_the_same_posterior(demo):
+    study = hemocal.Study(demo)
+    with_file, before = study.posterior(), store_state(demo)
+    edit(demo, models={"high": "case/solver.xml"})
+    study.run(cores=2)
+    assert compare(with_file, study.posterior()).hellinger < 0.05 and store_state(demo) == before
 
 
 def test_only_a_higher_budget_buys_runs(demo):

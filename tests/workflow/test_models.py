@@ -52,6 +52,7 @@ def test_every_method_finds_the_exact_posterior_of_a_linear_function(tmp_path):
         assert_exact(study.posterior(method))
     summary = study.summary()
     assert all(found["hellinger"] < 0.1 for name, found in summary["methods"].items() if name != "A")
+    assert abs(summary["methods"]["C"]["neighbour_kl"]) < 0.1
     (triple,) = summary["predictions"]
     assert (triple["mean"], triple["probability"]) == pytest.approx((0.9, 0.5), abs=0.04)
 

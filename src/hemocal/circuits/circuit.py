@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Self
 
 from numpy.typing import ArrayLike
 
-from hemocal.arrays import Array
-from hemocal.circuits.network import CAPACITANCES, RESISTANCES, Network
+from hemocal.circuits.network import Network
 from hemocal.circuits.reference import solve_samples
 from hemocal.circuits.samples import gather_samples
-from hemocal.waveforms import MMHG, Values, Waves
+from hemocal.waveforms import Values, Waves
 
 if TYPE_CHECKING:
     from hemocal.circuits.batch import TreeSolver
@@ -48,20 +47,6 @@ class Circuit:
         if not self.batched:
             return solve_samples(self.network, samples)
         return self._tree_solver.solve(samples)
-
-    def initial_pressures(self, values: Values | None = None) -> dict[str, Array]:
-        """The periodic pressure at time 0 on each outlet's first capacitor, (n,) in dyn/cm^2.
-
-        A simulation that starts from these has almost no transient.
-        """
-        waves = self.solve(values=values)
-        numbers = {**self.network.values, **(values or {})}
-        return {
-            outlet: MMHG * waves.pressure(outlet)[:, 0]
-            - waves.flow(outlet)[:, 0] * numbers[outlet, RESISTANCES[kind][0]]
-            for outlet, kind in self.network.kinds.items()
-            if CAPACITANCES[kind]
-        }
 
     @cached_property
     def _tree_solver(self) -> "TreeSolver":

@@ -9,9 +9,9 @@ from pathlib import Path
 from hemocal.errors import HemocalError
 from hemocal.files import read_json
 from hemocal.pipeline.console import log, logged
-from hemocal.solvers.launch import Clock, Command
+from hemocal.solvers.launch import Command
 from hemocal.solvers.run import Run
-from hemocal.solvers.simulate import simulate
+from hemocal.solvers.simulate import work_on
 
 
 def minutes_left() -> float:
@@ -40,23 +40,10 @@ def main() -> None:
         if given.ranks > 1 and not given.launcher:
             raise HemocalError(f"{given.ranks} ranks need a launcher: --set-resources simulate:mpi=mpiexec.")
         launcher = f"{given.launcher} -n {{ranks}}" if given.launcher else ""
-        clock = Clock(minutes_left())
-        clock.listen()
+        command = Command(given.ranks, launcher, given.prefix, given.executable)
         # The round is shorter than foreseen if another job has taken a run since.
         for job in read_json(given.round)[given.job : given.job + 1]:
-            run = Run(job["folder"])
-            try:
-                simulate(run, Command(given.ranks, launcher, given.prefix, given.executable), clock)
-            except (HemocalError, OSError) as error:
-                raise HemocalError(f"The run in {run.folder} is still pending. {error}") from None
-            outcome = run.outcome
-            log.info(
-                "Run %.12s is %s after %.3g cycles. %s",
-                job["key"],
-                run.state,
-                outcome.cycles,
-                outcome.reason or "",
-            )
+            log.info("%s", work_on(Run(job["folder"]), command, minutes_left()))
 
 
 if __name__ == "__main__":

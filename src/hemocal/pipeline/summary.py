@@ -1,7 +1,7 @@
 """summary.json: the answer, how far to trust it, and what it cost."""
 
-import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -10,9 +10,10 @@ import numpy as np
 
 from hemocal import __version__
 from hemocal.arrays import Array, derive_seed
+from hemocal.errors import HemocalError
 from hemocal.files import read_json
 from hemocal.inference.acquisition import look_ahead
-from hemocal.inference.comparison import compare
+from hemocal.inference.comparison import compare, neighbour_kl
 from hemocal.inference.likelihood import Likelihood
 from hemocal.inference.posterior import Posterior
 from hemocal.pipeline.campaign import Campaign, campaigns
@@ -26,9 +27,9 @@ from hemocal.settings.parameters import kind_of
 from hemocal.settings.units import own_unit
 from hemocal.waveforms import MMHG
 
-log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 DRAWS = 1000
+NEIGHBOUR_DIMENSIONS = 5  # beyond these, nearest neighbours say little about a density
 STALE = 0.35  # posterior standard deviations between the confirming run and the best point
 
 
@@ -184,6 +185,7 @@ def _method(problem: Problem, name: str, posterior: Posterior, reference: Poster
         "covariance_trace": variances.sum(),
         "hellinger": distance and distance.hellinger,
         "kl": distance and distance.kl,
+        "neighbour_kl": distance and _neighbour_kl(reference, posterior),
         "fits": posterior.details["fits"],
         "emulator": trained and trained.emulator.method,
         "held_out_rmse": trained and np.sqrt(np.mean(trained.emulator.held_out**2, axis=0)),
@@ -194,6 +196,14 @@ def _method(problem: Problem, name: str, posterior: Posterior, reference: Poster
         "draws": posterior.samples.shape[1],
         **vars(diagnostics),
     }
+
+
+def _neighbour_kl(reference: Posterior, posterior: Posterior) -> float | None:
+    """The paper's estimate of `kl`, from the draws alone, where they are enough for it."""
+    with suppress(HemocalError):
+        if len(posterior.names) <= NEIGHBOUR_DIMENSIONS:
+            return neighbour_kl(reference.samples, posterior.samples)
+    return None
 
 
 def _run_notes(problem: Problem, data: Dataset | None) -> list[str]:

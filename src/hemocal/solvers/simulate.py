@@ -27,6 +27,19 @@ def simulate(run: Run, command: Command | None = None, clock: Clock | None = Non
             Attempt(run, command or Command(), clock or Clock(math.inf), lock).work()
 
 
+def work_on(run: Run, command: Command, minutes: float) -> str:
+    """`simulate` as a whole job, which heeds signals. Says how the run stands."""
+    clock = Clock(minutes)
+    clock.listen()
+    try:
+        simulate(run, command, clock)
+    except (HemocalError, OSError) as error:
+        raise HemocalError(f"The run in {run.folder} is still pending. {error}") from None
+    outcome = run.outcome
+    reason = f": {outcome.reason}" if outcome.reason else "."
+    return f"Run {run.folder.name[:12]} is {run.state} after {outcome.cycles:.3g} cycles{reason}"
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m hemocal.solvers.simulate", description=__doc__)
     parser.add_argument("run", type=Run, help="the run's folder")
@@ -38,15 +51,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--executable", default=SVMULTIPHYSICS, help="the stand-in's runs need none")
     parser.add_argument("--minutes", type=float, default=math.inf, help="the time that the job has left")
     given = parser.parse_args(arguments)
-    run, clock = given.run, Clock(given.minutes)
-    clock.listen()
     try:
-        simulate(run, Command(given.ranks, given.launcher, given.prefix, given.executable), clock)
-    except (HemocalError, OSError) as error:
-        sys.exit(f"The run in {run.folder} is still pending. {error}")
-    outcome = run.outcome
-    reason = f": {outcome.reason}" if outcome.reason else "."
-    print(f"The run in {run.folder} is {run.state} after {outcome.cycles:.3g} cycles{reason}")
+        print(
+            work_on(
+                given.run, Command(given.ranks, given.launcher, given.prefix, given.executable), given.minutes
+            )
+        )
+    except HemocalError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -33,9 +33,6 @@ def test_a_windkessel_has_the_impedance_of_theory():
     pulse = 50 * (5 + 2j * OMEGA + 120 * r + distal) * np.exp(1j * phases(pressure))
     np.testing.assert_allclose(pressure, (5000 + 80 * (5 + 1520 * r) + pulse.real) / MMHG, atol=0.005)
 
-    start = circuit.initial_pressures({("OUT", "Rd"): 1400 * r[:, 0], ("OUT", "C"): 1e-3 * c[:, 0]})
-    np.testing.assert_allclose(start["OUT"], (5000 + 80 * 1400 * r + 50 * distal.real)[:, 0], rtol=1e-4)
-
 
 def test_a_stenosis_loses_the_square_of_the_flow_in_either_direction():
     waves = Circuit(

@@ -202,7 +202,8 @@ def _neighbour_kl(reference: Posterior, posterior: Posterior) -> float | None:
     """The paper's estimate of `kl`, from the draws alone, where they are enough for it."""
     with suppress(HemocalError):
         if len(posterior.names) <= NEIGHBOUR_DIMENSIONS:
-            return neighbour_kl(reference.samples, posterior.samples)
+            # Methods share their random numbers, so like-numbered chains shadow each other.
+            return neighbour_kl(reference.samples[::2], posterior.samples[1::2])
     return None
 
 

@@ -65,7 +65,7 @@ def coverage(designs=40, data_sets=5):
         points = space.design(2**13, 99)
         exact, low = pair.high(points), low_at(pair, points)
         noise = 0.05 * exact.std(axis=0)
-        for runs in 1, 3, 10, 25:
+        for runs in 1, 2, 3, 10, 25:
             rng, errors, covered = np.random.default_rng(runs), [], []
             for seed in range(designs):
                 x = space.design(runs, seed)

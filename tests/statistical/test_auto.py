@@ -14,7 +14,7 @@ def wavy(x):
     return x + 0.3 * np.sin(5 * x[:, ::-1] + [0, 1]) + 0.2
 
 
-@pytest.mark.parametrize("runs", [5, 10])
+@pytest.mark.parametrize("runs", [1, 2, 3, 5, 10])
 def test_intervals_cover_the_truth_though_the_emulator_is_far_worse_than_the_noise(runs):
     space, rng = Space({name: stats.uniform(-1, 2) for name in "ab"}), np.random.default_rng(0)
     points, covered = space.design(2048, 99), []

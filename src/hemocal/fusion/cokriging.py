@@ -6,14 +6,14 @@ match those errors.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
-from hemocal.fusion.kernel import Kernel
+from hemocal.fusion.kernel import Kernel, doubt
 
 FOLDS = 5
 MOST_RUNS = 256  # that set the hyperparameters and the shape of the variance
@@ -38,7 +38,8 @@ class Units:
             return cls(np.zeros(y.shape[1]), y.mean(axis=0), _size(y, np.abs(y)), np.empty(0), np.empty(0))
         rho = np.where((len(y) < 3) | ((y - low).var(axis=0) <= y.var(axis=0)), 1.0, 0.0)
         rest = y - rho * low
-        size = _size(rest, np.abs(rest) + 0.05 * np.abs(y))
+        # A first run may fall where the models happen to agree, so its gap counts threefold.
+        size = _size(rest, 3 * np.abs(rest) + 0.05 * np.abs(y))
         return cls(rho, rest.mean(axis=0), size, low.mean(axis=0), _size(low, 0.2 * np.abs(low)))
 
     def features(self, x: Array, low: Array | None) -> Array:
@@ -54,7 +55,7 @@ def _size(values: Array, level: Array) -> Array:
     """How much each column varies. One run cannot show that, so `level` stands in until more arrive."""
     level = np.where(level.any(axis=0), level.mean(axis=0), 1.0)
     variance = values.var(axis=0, ddof=1) if len(values) > 1 else 0.0
-    return np.sqrt(variance + (level * max(0.25 ** (len(values) - 1), 1e-9)) ** 2)
+    return np.sqrt(variance + (level * max(doubt(len(values)) ** 2, 1e-9)) ** 2)
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
 def _fit_outputs(features: Array, targets: Array, relevance: Array) -> tuple[Array, Array, Array, Array]:
     """Kernel weights, coefficients, held-out residuals, and the sum of their squares over their variances."""
     runs = len(features)
-    kernel = Kernel.fit(features[:MOST_RUNS], targets[:, :MOST_RUNS], relevance)
+    fit = partial(Kernel.fit, relevance=relevance, caution=doubt(runs))
+    kernel = fit(features[:MOST_RUNS], targets[:, :MOST_RUNS])
     used, spare = np.split(features, [MOST_IN_MEAN])
     coefficients, residuals, variances = _leave_one_out(kernel, used, targets[:, :MOST_IN_MEAN])
     if runs > MOST_RUNS:
@@ -132,7 +134,7 @@ def _fit_outputs(features: Array, targets: Array, relevance: Array) -> tuple[Arr
         surprise = np.mean(residuals**2, axis=1) / variances.mean(axis=1) * runs
         return kernel.weights, coefficients, residuals, surprise
     for fold in np.array_split(np.arange(runs), min(runs, FOLDS)) if runs > 1 else ():
-        blind = Kernel.fit(np.delete(features, fold, axis=0), np.delete(targets, fold, axis=1), relevance)
+        blind = fit(np.delete(features, fold, axis=0), np.delete(targets, fold, axis=1))
         _, blind_residuals, blind_variances = _leave_one_out(blind, features, targets)
         residuals[:, fold], variances[:, fold] = blind_residuals[:, fold], blind_variances[:, fold]
     return kernel.weights, coefficients, residuals, np.sum(residuals**2 / variances, axis=1)

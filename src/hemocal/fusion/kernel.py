@@ -12,6 +12,14 @@ JITTER = 1e-11  # of the prior variance: what double precision needs to factoris
 STEPS = 60
 
 
+def doubt(runs: int) -> float:
+    """How far a cautious prior stands in for the runs: wholly with one, and hardly with five.
+
+    Two or three runs often agree by chance, and a fit to them would then claim to know the rest.
+    """
+    return float(np.exp(-((runs - 1) ** 2) / 3))
+
+
 @dataclass(frozen=True)
 class Kernel:
     """A constant, a linear trend, a smooth and a rough stationary part, and a nugget, for each of m outputs.
@@ -24,13 +32,14 @@ class Kernel:
     """(m, 2 p + 3): p variances of slopes, p inverse squared lengths, and the other parts' variances."""
 
     @classmethod
-    def fit(cls, features: Array, targets: Array, relevance: Array) -> "Kernel":
+    def fit(cls, features: Array, targets: Array, relevance: Array, caution: float) -> "Kernel":
         """The most probable hyperparameters, given (n, p) features and (m, n) targets.
 
-        `relevance` (m, p) is the share of each output's variation expected from each feature. The ascent is
-        Rprop (Riedmiller and Braun 1993), which treats every output apart and tolerates rounding noise.
+        `relevance` (m, p) is the share of each output's variation expected from each feature. A `caution`
+        of 1 holds the fit at a prior with short lengths. The ascent is Rprop (Riedmiller and Braun 1993),
+        which treats every output apart and tolerates rounding noise.
         """
-        centre, loadings = _hyperprior(relevance, len(features))
+        centre, loadings = _hyperprior(relevance, len(features), caution)
         state = np.zeros((len(targets), len(loadings)))
         step, last = np.full_like(state, 0.1), np.zeros_like(state)
         for _ in range(STEPS):
@@ -110,7 +119,7 @@ class Kernel:
         )
 
 
-def _hyperprior(relevance: Array, runs: int) -> tuple[Array, Array]:
+def _hyperprior(relevance: Array, runs: int, caution: float) -> tuple[Array, Array]:
     """The log weights are `centre + state @ loadings`, where the state is standard normal.
 
     Weights vary with their group, so that a few runs can tell that an output is nearly linear, say, before
@@ -118,9 +127,12 @@ def _hyperprior(relevance: Array, runs: int) -> tuple[Array, Array]:
     grows with the runs, because some feature always explains a handful of them by chance.
     """
     outputs, count = relevance.shape
-    centre = np.log(np.column_stack([0.3 * relevance, relevance, np.tile([0.3, 0.1, 1e-4], (outputs, 1))]))
+    # Caution trades the trend for short, rough swings: an error that is about as large everywhere.
+    trend, steepness = 0.3 * relevance / (1 + 10 * caution), (1 + 60 * caution) * relevance
+    centre = np.log(np.column_stack([trend, steepness, np.tile([0.3, 0.1 + caution, 1e-4], (outputs, 1))]))
     slopes, metric, variances = np.repeat(np.eye(3), [count, count, 3], axis=1)
     by_group = np.array([2 * slopes, 1.5 * metric, 3 * variances, 2 * (slopes + variances)])
     each_slope, each_length, each_variance = np.split(np.eye(2 * count + 3), [count, 2 * count])
     by_feature = 1.5 * np.vstack([each_slope, each_length, each_slope + each_length])
-    return centre, np.vstack([by_group, 3 * each_variance, np.sqrt(runs / (runs + 10)) * by_feature])
+    loadings = np.vstack([by_group, 3 * each_variance, np.sqrt(runs / (runs + 10)) * by_feature])
+    return centre, (1 - caution) * loadings

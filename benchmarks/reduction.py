@@ -61,7 +61,7 @@ def with_pyvista(files, geometry, caps):
     for path in files.values():
         mesh = pyvista.read(path)
         pressure.append([patch.mean(mesh["Pressure"][patch.nodes]) for patch in patches])
-        flow.append([patch.flux(mesh["Velocity"][patch.nodes]) for patch in patches])
+        flow.append([np.vdot(patch.normals, mesh["Velocity"][patch.nodes]) for patch in patches])
     return np.array(pressure), np.array(flow)
 
 

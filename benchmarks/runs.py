@@ -29,8 +29,9 @@ PATIENTS = ROOT.parent / "shared" / "data" / "patients-0d"
 RUNS, STEPS, LONG_RUN = 8, 50, 150
 TIMED = """
 import os, sys
-from hemocal.solvers.simulate import main
-main(sys.argv[1:])
+from hemocal.solvers.run import Run
+from hemocal.solvers.simulate import simulate
+simulate(Run(sys.argv[1]))
 print(list(os.times()))
 """
 

@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - h5netcdf
   - h5py
   - jinja2
   - matplotlib-base

@@ -24,7 +24,8 @@ def all_sections() -> dict[str, type[BaseModel]]:
 def default_of(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    return f"`{str(field.default).lower()}`" if isinstance(field.default, bool | int | float | str) else ""
+    shown = str(field.default).lower() if isinstance(field.default, bool) else field.default
+    return f"`{shown}`" if isinstance(shown, int | float | str) else ""
 
 
 def table(section: type[BaseModel]) -> str:

@@ -14,8 +14,10 @@ Model = Callable[[Array], Array]
 """Maps (n, d) inputs to (n, m) outputs."""
 
 
-def as_matrix(values: ArrayLike, name: str, rows: int | None = None, columns: int | None = None) -> Array:
-    """A finite (rows, columns) array. A vector is one column, unless `columns` says it is one row."""
+def as_matrix(
+    values: ArrayLike, name: str, rows: int | None = None, columns: int | None = None, finite: bool = True
+) -> Array:
+    """A (rows, columns) array. A vector is one column, unless `columns` says it is one row."""
     try:
         matrix = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
@@ -25,7 +27,7 @@ def as_matrix(values: ArrayLike, name: str, rows: int | None = None, columns: in
         matrix = matrix.reshape(-1, 1) if columns in (None, 1) else matrix.reshape(1, -1)
     if matrix.ndim > 2 or rows not in (None, len(matrix)) or columns not in (None, matrix.shape[1]):
         raise HemocalError(f"{name} must have shape ({rows or 'n'}, {columns or 'm'}), not {given}.")
-    if not np.isfinite(matrix).all():
+    if finite and not np.isfinite(matrix).all():
         row = int(np.argmin(np.isfinite(matrix).all(axis=1)))
         raise HemocalError(f"{name} holds NaN or infinity, first in row {row}: {matrix[row]}.")
     return matrix
@@ -38,7 +40,10 @@ def check_count(name: str, value: int, least: int) -> None:
 
 def evaluate(model: Model, x: Array, name: str) -> Array:
     """Calls a user's model and checks what it returns."""
-    return as_matrix(model(x), f"The output of {name}", rows=len(x))
+    y = as_matrix(model(x.copy()), f"The output of {name}", len(x), finite=False)  # it may work in place
+    for row in np.flatnonzero(~np.isfinite(y).all(axis=1))[:1]:
+        raise HemocalError(f"The output of {name} holds NaN or infinity at the inputs {x[row]}: {y[row]}.")
+    return y
 
 
 def derive_seed(seed: int, purpose: str) -> int:

@@ -78,7 +78,7 @@ def _dispatch(given: argparse.Namespace) -> Sequence[str]:
         os.chdir(given.folder)
         os.execv(command[0], command)
 
-    from hemocal.pipeline import check, status, upkeep
+    from hemocal.pipeline import check, importing, status, upkeep
     from hemocal.pipeline.problem import Problem
     from hemocal.settings.reading import read_overrides
 
@@ -87,12 +87,12 @@ def _dispatch(given: argparse.Namespace) -> Sequence[str]:
         case "check":
             return [
                 *check.check_study(problem, check.read_profile(given.folder, given.profile)),
-                "The study is sound.",
+                "Nothing stops the study from running.",
             ]
         case "status":
             return status.status(problem)
         case "retry":
             return upkeep.retry_failed(problem)
         case "import":
-            return upkeep.import_runs(problem, given.paths, given.assume_periodic)
+            return importing.import_runs(problem, given.paths, given.assume_periodic)
     return upkeep.export_run(problem, given.key, given.target)

@@ -41,6 +41,11 @@ def read(path: Path) -> Iterator[h5py.File]:
         yield file
 
 
+def provenance(path: Path) -> dict[str, Any]:
+    with read(path) as file:
+        return dict(file.attrs)
+
+
 def save_record(path: Path, record: Any, **provenance: Any) -> None:
     """Stores a hemocal dataclass of arrays, scalars, tuples, dicts and other such dataclasses."""
     with create(path, **provenance) as file:

@@ -57,11 +57,15 @@ def read_observations(settings: StudyFile, sites: Sites, folder: Path, period: f
 def column_in_unit(table: Table, index: int, kind: str, stated: str | None = None) -> Array:
     """A column in hemocal's unit, by the unit in its heading or the one `stated` in the study file."""
     try:
-        sizes = {unit_size(unit, kind) for unit in (table.unit(index), stated) if unit and kind != "number"}
+        sizes = {
+            unit_size(unit, kind) for unit in (table.unit(index, kind), stated) if unit and kind != "number"
+        }
     except ValueError as error:
         raise HemocalError(f"{table.path}, column '{table.headings[index]}': {error}") from None
     if len(sizes) > 1:
-        raise HemocalError(f"{table.path} says {table.unit(index)}, but `unit` says {stated}. Correct one.")
+        raise HemocalError(
+            f"{table.path} says {table.unit(index, kind)}, but `unit` says {stated}. Correct one."
+        )
     return table.numbers(index) * next(iter(sizes), 1.0)
 
 
@@ -77,19 +81,14 @@ def _waveform(observation: Observation, path: Path, period: float | None) -> tup
     what = table.index(observation.column) if observation.column else 1 - when
     times = column_in_unit(table, when, "time")
     values = column_in_unit(table, what, observation.kind, observation.unit)
-    lines = np.array(list(table.rows))
-
-    present = np.isfinite(times + values)
-    times, values, lines = times[present], values[present], lines[present]
-    if len(times) < 2:
+    observation.check_units(f"0 {observation.unit or table.unit(what, observation.kind)}")
+    timed = np.isfinite(times)
+    times, values, lines = times[timed], values[timed], np.array(list(table.rows))[timed]
+    if (present := np.isfinite(values)).sum() < 2:
         raise HemocalError(f"{path} has fewer than two rows with a time and a value.")
     if (np.diff(times) <= 0).any():
         raise HemocalError(f"{path}, line {lines[1:][np.diff(times) <= 0][0]}: the times must increase.")
-    if np.ptp(times) > 1.05 * period:
-        raise HemocalError(
-            f"{path} spans {np.ptp(times):g} s, but the model's cycle lasts {period:g} s. Give one cycle, in "
-            "seconds or under a heading such as 'time (ms)'."
-        )
+    times, values = _in_model_time(times, observation, path, period)[present], values[present]
     in_cycle = np.flatnonzero(times - times[0] < period * (1 - 1e-6))
     chosen = in_cycle[np.unique(np.linspace(0, len(in_cycle) - 1, observation.points).round().astype(int))]
     memory = convert(observation.correlation_time, "time") if observation.correlation_time else period / 4
@@ -99,6 +98,19 @@ def _waveform(observation: Observation, path: Path, period: float | None) -> tup
         values[chosen],
         observation.spread(np.abs(values).mean()) ** 2 * np.exp(-lags / memory),
     )
+
+
+def _in_model_time(times: Array, observation: Observation, path: Path, period: float) -> Array:
+    """A beat of another length, compared instant by instant, would look like another compliance."""
+    cycle = convert(observation.cycle, "time") if observation.cycle else period
+    span, step = np.ptp(times), np.diff(times).max()
+    if span > 1.05 * cycle or (not observation.cycle and span + 1.5 * step < 0.97 * cycle):
+        owner = "`cycle` is" if observation.cycle else "the model's cycle lasts"
+        raise HemocalError(
+            f"{path} spans {span:g} s, but {owner} {cycle:g} s. Give one beat, in seconds or under a heading such "
+            "as 'time (ms)'. For another heart rate, or a part of a beat, state the beat's length as `cycle`."
+        )
+    return times * (period / cycle)
 
 
 def _joined(

@@ -13,10 +13,11 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import read_text
-from hemocal.settings.units import UNITS
+from hemocal.numerals import NUMBER, parse_number
+from hemocal.settings.units import UNITS, unit_at_end
 
 MAX_CELLS = 5_000_000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
+_NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]") + " ?%?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _HEADING = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]])?", re.DOTALL)
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
@@ -51,13 +52,22 @@ class Table:
             raise HemocalError(f"{self.path} has no column '{name}'. {mend}")
         return found
 
-    def unit(self, index: int) -> str:
-        return _split(self.headings[index])[1] if self.headings else ""
+    def unit(self, index: int, kind: str) -> str:
+        """That of `numbers`, as far as the heading tells."""
+        if not self.headings or any(row[index].endswith("%") for row in self.rows.values()):
+            return ""
+        return _split(self.headings[index])[1] or unit_at_end(self.headings[index], kind)
 
     def numbers(self, index: int) -> Array:
         """A column, with NaN where a value is missing."""
         cells = {line: row[index] for line, row in self.rows.items()}
-        marked = {mark: [line for line, cell in cells.items() if mark in cell] for mark in ".,"}
+        marked = {mark: [line for line, cell in cells.items() if mark in cell] for mark in ".,%"}
+        if marked["%"] and (
+            bare := [n for n, cell in cells.items() if _NUMBER.fullmatch(cell) and "%" not in cell]
+        ):
+            raise HemocalError(
+                f"{self.path}, line {bare[0]}: '{cells[bare[0]]}' lacks the % that other rows have."
+            )
         if marked[","] and (marked["."] or not self._decimal_commas()):
             line = marked[","][0]
             raise HemocalError(
@@ -84,12 +94,9 @@ class Table:
     def _number(self, cell: str, line: int) -> float:
         if cell.lower() in _MISSING:
             return math.nan
-        number = (
-            float(cell.lower().replace(",", ".").replace("d", "e")) if _NUMBER.fullmatch(cell) else math.inf
-        )
-        if math.isinf(number):
+        if (number := parse_number(cell.removesuffix("%").rstrip().replace(",", "."))) is None:
             raise HemocalError(f"{self.path}, line {line}: '{cell:.40}' is not a number.")
-        return number
+        return number / 100 if cell.endswith("%") else number
 
 
 def read_table(path: Path) -> Table:

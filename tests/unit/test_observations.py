@@ -38,7 +38,7 @@ def test_quantities_of_sine_waves(tmp_path, quantity, expected):
 
 def test_repeats_missing_values_percentages_and_correlations(tmp_path):
     observations = {
-        "systolic": PRESSURES["systolic"] | {"value": ["110", "17.33186 kPa"], "std": "5%"},
+        "systolic": PRESSURES["systolic"] | {"value": ["110 mmHg", "17.33186 kPa"], "std": "5%"},
         "diastolic": PRESSURES["diastolic"] | {"value": None},
         "points": {"flow_fraction": RIGHT, "value": "40%", "std": "2%"},
         "relative": {"flow_fraction": LEFT, "value": 0.6, "std": "5%"},
@@ -55,7 +55,7 @@ def waveform_study(tmp_path, heading, times, values, **keys):
     rows = [f"{time:.6f},{value:.8f}" for time, value in zip(times, values, strict=True)]
     (tmp_path / "wave.csv").write_text("\n".join([heading, *rows]))
     return problem(
-        tmp_path, observations={"w": {"pressure": "inlet", "waveform": "wave.csv", "std": 2} | keys}
+        tmp_path, observations={"w": {"pressure": "inlet", "waveform": "wave.csv", "std": "2 mmHg"} | keys}
     )
 
 
@@ -73,6 +73,7 @@ def test_a_waveform_is_read_in_its_units_and_has_correlated_errors(tmp_path):
     ("heading", "times", "message"),
     [
         ("t,p", [0, 400, 800], "spans 800 s"),
+        ("t,p", [0, 0.2, 0.4], "another heart rate"),
         ("t,p", [0, 0.5, 0.4], "line 4"),
         ("t,p (mL/s)", [0, 0.2, 0.4], "not a unit"),
     ],
@@ -80,3 +81,33 @@ def test_a_waveform_is_read_in_its_units_and_has_correlated_errors(tmp_path):
 def test_a_doubtful_waveform_is_refused(tmp_path, heading, times, message):
     with pytest.raises(HemocalError, match=f"observations.w.waveform: .*{message}"):
         waveform_study(tmp_path, heading, times, [80, 120, 90])
+
+
+@pytest.mark.parametrize("heading", ["time_ms,pressure_kPa", "t / ms,P / kpa"])
+def test_a_faster_beat_is_stretched_to_the_models(tmp_path, heading):
+    phase = np.linspace(0, 1, 41)
+    in_kpa = (100 + 20 * np.sin(2 * np.pi * phase)) * 0.133322
+    study = waveform_study(tmp_path, heading, 750 * phase, in_kpa, cycle="0.75 s")
+    np.testing.assert_allclose(measure(study.outputs, WAVES), study.observations.readings, atol=1e-3)
+    with pytest.raises(HemocalError, match="2 has no unit, beside a number in kPa"):
+        waveform_study(tmp_path, heading, 750 * phase, in_kpa, cycle="0.75 s", std=2)
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"observations": {"q": {"flow": RIGHT, "value": "1.5 L/min", "std": 0.15}}},
+        {"observations": {"q": {"flow_fraction": RIGHT, "value": "45%", "std": 2}}},
+        {"observations": {"p": PRESSURES["systolic"] | {"value": [17, "17.5 kPa"]}}},
+        {"parameters": {"R": {"set": "resistance", "range": [10, "30 WU"]}}},
+        {"parameters": {"R": {"set": "resistance", "prior": "normal", "mean": "20 WU", "std": 4}}},
+    ],
+)
+def test_a_bare_number_beside_another_unit_is_refused(tmp_path, sections):
+    with pytest.raises(HemocalError, match="has no unit"):
+        problem(tmp_path, **sections)
+
+
+def test_a_bare_fraction_beside_a_percentage_is_plain(tmp_path):
+    study = problem(tmp_path, observations={"q": {"flow_fraction": RIGHT, "value": "45%", "std": 0.02}})
+    assert study.observations.covariance[0, 0] == pytest.approx(0.02**2)

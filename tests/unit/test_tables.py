@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemocal import HemocalError
+from hemocal.observations import column_in_unit
 from hemocal.solvers.rcrt import rcrt_text, read_rcrt
 from hemocal.tables import read_table
 
@@ -103,3 +104,11 @@ def test_a_damaged_rcrt_is_read_or_refused(tmp_path_factory, edit):
         assert "file" in str(error)
     else:
         assert all(values["Rd"] > 0 and values["C"] > 0 for _, values in outlets)
+
+
+def test_cells_in_percent_are_fractions_whatever_the_heading_says(tmp_path):
+    (path := tmp_path / "runs.csv").write_text("R;right (%)\n1;44,5%\n2;50 %\n")
+    assert column_in_unit(read_table(path), 1, "fraction") == pytest.approx([0.445, 0.5])
+    path.write_text("R,right\n1,44.5%\n2,50\n")
+    with pytest.raises(HemocalError, match="line 3: '50' lacks the %"):
+        read_table(path).numbers(1)

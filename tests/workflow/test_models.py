@@ -68,11 +68,19 @@ def test_a_table_of_finished_runs(tmp_path):
         tmp_path,
         models={"high": "../runs.csv"},
         parameters=PLANE,
-        observations=SUM_AND_DIFFERENCE | {"sum": {"flow": RIGHT, "value": "24 mL/min", "std": 0.1}},
+        observations=SUM_AND_DIFFERENCE | {"sum": {"flow": RIGHT, "value": "24 mL/min", "std": "6 mL/min"}},
     )
     study.run(cores=2)
     np.testing.assert_allclose(study.dataset().x, x, atol=1e-8)
     assert_exact(study.posterior())
+
+    # A run that fails leaves the earlier results on disk. They must not pass for the new table's.
+    (tmp_path / "runs.csv").write_text("B;A;Difference;Sum\n0;1;1;\n1;0;-1;\n")
+    snakemake(tmp_path, fails=True)
+    for result in study.dataset, study.posterior, study.summary:
+        with pytest.raises(hemocal.HemocalError, match=r"[Rr]un (it again|the study first)"):
+            result()
+    assert "Out of date" in command(tmp_path, "hemocal", "status", ".")
 
 
 def test_three_runs_of_a_0d_truth_give_its_own_posterior(tmp_path):

@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from studies import DEMO_CASE, ROOT, rules_in, snakemake, store_state, stored_runs
+from studies import DEMO_CASE, ROOT, edit, rules_in, snakemake, store_state, stored_runs
 
 import hemocal
 
@@ -32,6 +32,11 @@ def test_its_results_open_and_nothing_is_solved_again(stored):
     assert not rules_in(snakemake(stored, "-F")) & {"design", "simulate"}
     np.testing.assert_allclose(study.dataset().y, data.y)
     assert store_state(stored) == before
+
+    edit(stored, design={"runs": 50})
+    for result in study.dataset, study.posterior, study.summary:
+        with pytest.raises(hemocal.HemocalError, match="Run it again"):
+            result()
 
 
 def test_a_file_from_a_newer_version_is_refused_by_name(stored):

@@ -155,7 +155,7 @@ def read_connections(config: dict[str, Any], blocks: dict[str, Block]) -> list[C
             if not isinstance(other, str) or other not in blocks:
                 raise HemocalError(
                     f"'{block.name}' is joined to {other!r:.60}, which the model does not define. "
-                    + suggest(str(other), blocks)
+                    + suggest(other, blocks)
                 )
             connections.append((other, block.name) if side == "inlet" else (block.name, other))
     if HEART in blocks:

@@ -24,7 +24,8 @@ class Method:
 
     @property
     def fewest_runs(self) -> int:
-        return FEWEST_NEURAL_RUNS if self.correction in ("dense", "neuram") else int(bool(self.correction))
+        is_neural = self.correction in ("dense", "neuram") or self.noise == "flow"
+        return FEWEST_NEURAL_RUNS if is_neural else int(bool(self.correction))
 
     @property
     def needs_low(self) -> bool:
@@ -54,7 +55,7 @@ def row_of(name: str, flow_over: str = "E") -> Method:
 def find_method(name: str, has_low: bool, flow_over: str = "E") -> Method:
     """The row of a method that can run on arrays alone."""
     if not isinstance(name, str) or name not in METHODS:
-        raise HemocalError(f"There is no method {name!r}. {suggest(str(name), METHODS)}")
+        raise HemocalError(f"There is no method {name!r}. {suggest(name, METHODS)}")
     method = row_of(name, flow_over)
     if method.base == "refit":
         raise HemocalError(

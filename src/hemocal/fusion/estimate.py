@@ -55,7 +55,7 @@ def estimate_mean(
     set aside for them. `network` takes the options of `fuse`.
     """
     if method not in OPTIONS:
-        raise HemocalError(f"Unknown method '{method}'. {suggest(str(method), OPTIONS)}")
+        raise HemocalError(f"Unknown method '{method}'. {suggest(method, OPTIONS)}")
     options = {name: value for name, value in options.items() if value is not None}
     for name in options.keys() - OPTIONS[method]:
         takers = [other for other, names in OPTIONS.items() if name in names]
@@ -89,7 +89,7 @@ class _Ensemble:
 
     def evaluate(self, points: Sequence[Array]) -> list[Array]:
         outputs = [
-            evaluate(self.models[i], x.copy(), f"models[{i}]") for i, x in zip(self.runs, points, strict=True)
+            evaluate(self.models[i], x, f"models[{i}]") for i, x in zip(self.runs, points, strict=True)
         ]
         if len({y.shape[1] for y in outputs}) > 1:
             raise HemocalError(

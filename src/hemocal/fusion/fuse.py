@@ -31,11 +31,27 @@ class Expansion:
     basis: Basis
     coefficients: Array
     """(terms,) posterior mean. The first is the model's mean under the prior."""
-    draws: Array
-    """(k, terms) from the posterior."""
-    residuals: Array
-    """(k,) the residual's variance in each draw."""
+    all_draws: Array
+    """(k, models, terms) from the posterior."""
+    residual_roots: Array
+    """(k, models, models) square roots of the covariance between the models' residuals."""
     graphs: Graphs
+
+    @property
+    def draws(self) -> Array:
+        return self.all_draws[:, 0]
+
+    @property
+    def residuals(self) -> Array:
+        """(k,) the residual's variance in each draw."""
+        return np.square(self.residual_roots[:, 0]).sum(axis=1)
+
+    def given(self, model: int) -> tuple[Array, Array, Array]:
+        """Where a model's value is known: each draw's weight on it, further coefficients, and variance left."""
+        own, theirs = self.residual_roots[:, 0], self.residual_roots[:, model]
+        weights = np.vecdot(own, theirs) / np.vecdot(theirs, theirs)
+        left = np.square(own - weights[:, None] * theirs).sum(axis=1)
+        return weights, self.draws - weights[:, None] * self.all_draws[:, model], left
 
     def sobol(self) -> tuple[Array, Array]:
         """Each input's expected first-order and total share of the variance under the prior."""
@@ -76,22 +92,22 @@ def fuse(
     networks = (
         structure.draw(int(np.clip(8e6 / unknowns**2, 8, 48)), rng) if integrate else [structure.best()]
     )
-    means, draws, residuals = [], [], []
+    means, draws, roots = [], [], []
     for network in networks:
         posterior = Posterior(network, evidence)
-        deviations = posterior.deviations(rng.standard_normal((DRAWS // 2 // len(networks), unknowns)))[:, 0]
-        means.append(posterior.mean[0])
-        draws += [posterior.mean[0] + deviations, posterior.mean[0] - deviations]
-        residuals += [np.sum(network.residual_root()[0] ** 2)] * (2 * len(deviations))
-    level = levels[0] * (np.arange(terms.shape[1]) == 0)
+        deviations = posterior.deviations(rng.standard_normal((DRAWS // 2 // len(networks), unknowns)))
+        means.append(posterior.mean)
+        draws += [posterior.mean + deviations, posterior.mean - deviations]
+        roots += [network.residual_root()] * (2 * len(deviations))
+    level = np.outer(levels, np.arange(terms.shape[1]) == 0)
     # A parent may depend on inputs that its child ignores. Dropping their terms averages over them.
-    scale = spreads[0] * ~basis.exponents[:, ~runs.uses[0]].any(axis=1)
+    scale = spreads[:, None] * ~(~runs.uses @ (basis.exponents.T > 0))
     return Expansion(
         variables,
         basis,
-        level + scale * np.mean(means, axis=0),
+        (level + scale * np.mean(means, axis=0))[0],
         level + scale * np.vstack(draws),
-        spreads[0] ** 2 * np.array(residuals),
+        spreads[:, None] * np.array(roots),
         structure.graphs(names),
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -57,27 +58,24 @@ def predict(
     if sources and len(sources[0].y) > 2 and not np.ptp(sources[0].y):
         sources = sources[:1]  # an edge of weight zero would "explain" a constant
     rng = np.random.default_rng(seed)
-    draws = draws[np.sort(rng.permutation(len(draws))[:MOST_DRAWS])]
+    rows = np.sort(rng.permutation(len(draws))[:MOST_DRAWS])
     expansion = fuse(space, sources, seed)
-    terms = _terms(expansion, draws)
-    std_error = _std_error(expansion, terms)
+    fused = _Fused.of(expansion, sources, draws, rows)
     gain, related = 1.0, False
-    if len(sources) > 1:
-        alone = fuse(space, sources[:1], seed)
-        gain = _std_error(alone, _terms(alone, draws)) / std_error
+    if len(sources) > 1 and sources[0].at_draws is None:
+        gain = _Fused.of(fuse(space, sources[:1], seed), sources[:1], draws, rows).std_error / fused.std_error
         related = expansion.graphs.parents[sources[0].name][frozenset()] < 0.5
 
-    some = rng.permutation(len(expansion.draws))[: 2**21 // len(draws)]
-    residuals = expansion.residuals[some]
-    values = terms @ expansion.draws[some].T
-    spread = np.sqrt(np.median(values.var(axis=0) + residuals * (1 - _huddle(expansion, terms))))
+    some = rng.permutation(len(expansion.draws))[: 2**21 // len(rows)]
+    values, residuals = fused.terms @ fused.coefficients[some].T, fused.residuals[some]
+    spread = np.sqrt(np.median(values.var(axis=0) + residuals * (1 - fused.huddle)))
     values += np.sqrt(residuals) * rng.standard_normal(values.shape)
     lower, upper = np.quantile(values, [0.05, 0.95]).tolist()
     first_order, total_order = (dict(zip(space.names, s.tolist(), strict=True)) for s in expansion.sobol())
     graphs = expansion.graphs.leading(5)
     return Prediction(
-        mean=float(terms.mean(axis=0) @ expansion.coefficients),
-        std_error=std_error,
+        mean=float(fused.expected.mean()),
+        std_error=fused.std_error,
         spread=float(spread),
         interval=(lower, upper),
         threshold=threshold,
@@ -92,28 +90,44 @@ def predict(
     )
 
 
-def _terms(expansion: Expansion, draws: Array) -> Array:
-    z = expansion.variables(draws)
-    if not np.isfinite(z).all():
-        raise HemocalError("Some draws lie where the priors cannot: a log prior takes positive values only.")
-    return expansion.basis(z)
+@dataclass(frozen=True)
+class _Fused:
+    """The quantity at the parameters' draws is `terms @ coefficients[i]`, plus noise of variance `residuals[i]`."""
 
+    terms: Array
+    coefficients: Array
+    residuals: Array
+    huddle: float
+    """How much of the residual the draws share: none when they span the prior, all when they coincide."""
 
-def _huddle(expansion: Expansion, terms: Array) -> float:
-    """How much of the residual the draws share: none when they span the prior, all when they coincide.
+    @classmethod
+    def of(cls, expansion: Expansion, sources: Sequence[Source], draws: Array, rows: Array) -> Self:
+        z = expansion.variables(draws[rows])
+        if not np.isfinite(z).all():
+            raise HemocalError(
+                "Some draws lie where the priors cannot: a log prior takes positive values only."
+            )
+        terms = expansion.basis(z)
+        # The residual consists of the terms beyond the basis, so the highest ones within it stand in for them.
+        degree = expansion.basis.exponents.sum(axis=1)
+        highest = terms[:, degree >= min(degree.max(), 3)]
+        huddle = np.sum(highest.mean(axis=0) ** 2) / max(np.sum(np.mean(highest**2, axis=0)), 1e-300)
 
-    The residual consists of the terms beyond the basis, so the highest ones within it stand in for them.
-    """
-    degree = expansion.basis.exponents.sum(axis=1)
-    highest = terms[:, degree >= min(degree.max(), 3)]
-    return float(np.sum(highest.mean(axis=0) ** 2) / max(np.sum(np.mean(highest**2, axis=0)), 1e-300))
+        for model, source in enumerate(sources):
+            if source.at_draws is not None:
+                known = as_matrix(source.at_draws, f"at_draws of '{source.name}'", len(draws), 1)[rows]
+                weights, further, left = expansion.given(model)
+                return cls(np.hstack([known, terms]), np.column_stack([weights, further]), left, huddle)
+        return cls(terms, expansion.draws, expansion.residuals, huddle)
 
+    @property
+    def expected(self) -> Array:
+        return self.terms @ self.coefficients.mean(axis=0)
 
-def _std_error(expansion: Expansion, terms: Array) -> float:
-    variance = (
-        np.var(expansion.draws @ terms.mean(axis=0)) + _huddle(expansion, terms) * expansion.residuals.mean()
-    )
-    if len(terms) >= BATCHES:  # means of consecutive draws, which a Markov chain correlates
-        batches = [batch.mean() for batch in np.array_split(terms @ expansion.coefficients, BATCHES)]
-        variance += np.var(batches, ddof=1) / BATCHES
-    return float(np.sqrt(variance))
+    @property
+    def std_error(self) -> float:
+        variance = np.var(self.coefficients @ self.terms.mean(axis=0)) + self.huddle * self.residuals.mean()
+        if len(self.terms) >= BATCHES:  # means of consecutive draws, which a Markov chain correlates
+            batches = [batch.mean() for batch in np.array_split(self.expected, BATCHES)]
+            variance += np.var(batches, ddof=1) / BATCHES
+        return float(np.sqrt(variance))

@@ -17,6 +17,8 @@ class Source:
     name: str
     x: Array
     y: Array
+    at_draws: Array | None = None
+    """For a prediction: the values at its draws, if the model is cheap enough. They replace its polynomial."""
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def _checked(model: Model | None, name: str, measurements: Measurements) -> Mode
 
 
 def _evaluate(model: Model, name: str, outputs: int, x: Array) -> Array:
-    y = evaluate(model, x.copy(), name)  # a model may work in place
+    y = evaluate(model, x, name)
     if y.shape[1] != outputs:
         raise HemocalError(
             f"{name} returns {y.shape[1]} output(s), but observed has {outputs}. Give a value for each "

@@ -163,9 +163,8 @@ def _identity(space: Space, plan: Plan, seed: int) -> str:
 
 def _resume(checkpoint: Path, identity: str, likelihood: Evaluator) -> Run | None:
     """The stored run, unless it sampled another problem."""
-    with hdf.read(checkpoint) as file:
-        if file.attrs.get("identity") != identity:
-            return None
+    if hdf.provenance(checkpoint).get("identity") != identity:
+        return None
     run = hdf.load_record(checkpoint, Run)
     same = np.allclose(likelihood(run.draws.x[:, -1]), run.draws.log_likelihood[:, -1], rtol=1e-6, atol=1e-4)
     likelihood.evaluations = run.evaluations if same else 0

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from hemocal.arrays import Array, derive_seed
+from hemocal.emulators.methods import FEWEST_NEURAL_RUNS
 from hemocal.emulators.networks import Perceptron, run
 from hemocal.emulators.validation import error_correlation
 from hemocal.errors import HemocalError
 from hemocal.settings.training import Training
 
-MIN_RUNS = 4
 MIN_FLOW_RUNS = 20
 """Fewer errors than this say nothing about their distribution's shape."""
 HIDDEN_BY_NOISE = 0.5
@@ -112,9 +112,9 @@ def fit_flow(
     `noise_covariance` (m, m) is that of the observations' mean. `alpha` is the optimal one unless given.
     """
     runs = len(y)
-    if runs < MIN_RUNS:
+    if runs < FEWEST_NEURAL_RUNS:
         raise HemocalError(
-            f"Method 'F' needs at least {MIN_RUNS} high-fidelity runs to learn the emulator's error, and "
+            f"Method 'F' needs at least {FEWEST_NEURAL_RUNS} high-fidelity runs to learn the emulator's error, and "
             f"there are {runs}. Add runs, or use the method 'auto'."
         )
     alpha = optimal_alpha(y, predicted) if alpha is None else alpha

@@ -58,7 +58,7 @@ class Posterior:
 
     def log_density(self, x: ArrayLike) -> Array:
         """(n,), unnormalised, as a density over x in the priors' units."""
-        x = as_matrix(x, "x", columns=len(self.space))
+        x = self._points(x)
         density = self.space.log_prior(x)
         if (inside := density > -np.inf).any():
             density[inside] += checked(self.log_likelihood, self.names, x[inside])
@@ -68,7 +68,11 @@ class Posterior:
         """(n, m): the likelihood's forward model, a column per observation."""
         if self.model is None:
             raise HemocalError("This posterior has no forward model. Pass one to `sample` as `predict`.")
-        return evaluate(self.model, as_matrix(x, "x", columns=len(self.space)), "the forward model")
+        return evaluate(self.model, self._points(x), "the forward model")
+
+    def _points(self, x: Any) -> Array:
+        by_name = set(getattr(x, "columns", ())) == set(self.names)  # a data frame, in any order
+        return as_matrix(x[list(self.names)] if by_name else x, "x", columns=len(self.space))
 
     def __repr__(self) -> str:
         chains, draws, dimension = self.samples.shape

@@ -54,10 +54,12 @@ class Fit:
                 f"{self.nearest_value[j]:.4g}, {abs(self.nearest[j]):.1f} standard deviations too "
                 f"{'high' if self.nearest[j] > 0 else 'low'}. "
                 "Widen the priors, or check the target and its units."
-                for j in np.flatnonzero(self.unreachable).tolist()
+                for j in _worst_by_name(names, self.nearest, self.unreachable)
             ]
-        strained = np.flatnonzero(np.abs(self.together) > 0.5 * np.nanmax(np.abs(self.together)))
-        misses = ", ".join(f"'{names[j]}' by {abs(self.together[j]):.1f}" for j in strained.tolist())
+        strained = _worst_by_name(
+            names, self.together, np.abs(self.together) > np.nanmax(np.abs(self.together)) / 2
+        )
+        misses = ", ".join(f"'{names[j]}' by {abs(self.together[j]):.1f}" for j in strained)
         return [
             f"Each target can be met, but not all together: the best compromise misses {misses} standard "
             "deviations. Add a parameter, widen the priors, or check those targets."
@@ -94,6 +96,12 @@ def check_fit(likelihood: Likelihood, space: Space, best: Array, seed: int = 0) 
     if np.nanmax(np.abs(nearest)) <= LIMIT and np.nanmax(np.abs(misfit)) > _joint_limit(misfit):
         together = likelihood.misfit(search(likelihood.measurements.seen))[0]
     return Fit(misfit, nearest, value, together)
+
+
+def _worst_by_name(names: Sequence[str], misfits: Array, among: Array) -> list[int]:
+    """A waveform's points share a name, and the worst speaks for them all."""
+    rising = sorted(np.flatnonzero(among).tolist(), key=lambda j: abs(misfits[j]))
+    return sorted({names[j]: j for j in rising}.values())
 
 
 def _worst(misfits: Array) -> Array:

@@ -12,6 +12,7 @@ from hemocal.files import digest
 from hemocal.pipeline.ledger import Entry, Purpose, Round, append_round, read_rounds
 from hemocal.pipeline.models import CaseModel, CircuitModel, FunctionModel, TableModel
 from hemocal.pipeline.problem import Problem
+from hemocal.quantities import Output
 from hemocal.solvers.request import RunRequest
 from hemocal.solvers.run import Run
 
@@ -32,11 +33,6 @@ class Planned:
         point = ", ".join(f"{name} = {value:.4g}" for name, value in list(self.entry.point.items())[:4])
         return f"run {(self.entry.key or '')[:12]} ({point})".replace("  ", " ")
 
-    @property
-    def reason(self) -> str:
-        """Why it failed."""
-        return (self.run and self.run.outcome.reason) or "svZeroDSolver found no periodic state."
-
 
 class Campaign:
     def __init__(self, problem: Problem, model: CaseModel | CircuitModel | FunctionModel) -> None:
@@ -48,7 +44,8 @@ class Campaign:
 
     def refresh(self) -> None:
         self.rounds = read_rounds(self.folder)
-        by_run = {entry.key or id(entry): (entry, r) for r in self.rounds for entry in r.entries}
+        # Of two entries for one run the later counts, which is how an imported table is corrected.
+        by_run = {entry.identity: (entry, r) for r in self.rounds for entry in r.entries}
         planned = [self._planned(*pair) for pair in by_run.values()]
         # A run that never began costs nothing to drop: when its prior has been edited, or the budget cut.
         begun = {id(p) for p in planned if p.state != "pending" or (p.run and p.run.ranks)}
@@ -113,37 +110,48 @@ class Campaign:
 
     def add(self, purpose: Purpose, x: Array, **notes: Any) -> None:
         """Plans runs at `x`. Models other than a 3D case are evaluated here and now."""
-        model, names = self.model, self.problem.space.names
-        points = [dict(zip(names, row, strict=True)) for row in x.tolist()]
-        if isinstance(model, FunctionModel):
-            results = [
-                {str(column): value for column, value in enumerate(row)} for row in model.evaluate(x).tolist()
-            ]
-            entries = [Entry(point, outputs=result) for point, result in zip(points, results, strict=True)]
-        elif isinstance(model, CircuitModel):
-            outputs = self.problem.outputs
-            results = [
-                {
-                    output.meaning: value
-                    for output, value in zip(outputs, row, strict=True)
-                    if np.isfinite(value)
-                }
-                for row in model.model(outputs)(x).tolist()
-            ]
-            entries = [
-                Entry(point, model.parameterisation.at(row), outputs=result)
-                for point, row, result in zip(points, x, results, strict=True)
-            ]
-        else:
-            requests = [self.request({**model.case.values, **model.parameterisation.at(row)}) for row in x]
-            entries = [Entry(point, dict(r.values), r.key) for point, r in zip(points, requests, strict=True)]
-        self.record(purpose, entries, **notes)
+        # A function that states a cost is stored run by run, so that a kill or an exception loses only one.
+        costly = isinstance(self.model, FunctionModel) and self.problem.settings.models[self.model.name].cost
+        for part in x[:, None] if costly else [x]:
+            self.record(purpose, self._entries(part), **notes)
+
+    def result_at(self, x: Array, outputs: Sequence[Output], y: Array) -> Entry:
+        """A run that has no folder, from its (d,) point and its (m,) results, NaN where it gives none."""
+        assert not isinstance(self.model, FunctionModel)
+        values = (
+            self._request(x).values
+            if isinstance(self.model, CaseModel)
+            else self.model.parameterisation.at(x)
+        )
+        given = {o.meaning: value for o, value in zip(outputs, y.tolist(), strict=True) if np.isfinite(value)}
+        return Entry(self._point(x), dict(values), outputs=given)
+
+    def reason(self, failed: Planned) -> str:
+        if isinstance(self.model, FunctionModel):
+            return f"The output of models.{self.model.name} holds NaN or infinity."
+        return (failed.run and failed.run.outcome.reason) or "svZeroDSolver found no periodic state."
 
     def record(self, purpose: Purpose, entries: Sequence[Entry], **notes: Any) -> None:
         append_round(self.folder, Round(self.model.name, purpose, list(entries), self.problem.basis, **notes))
         self.refresh()
 
-    def request(self, values: Any) -> RunRequest:
+    def _entries(self, x: Array) -> list[Entry]:
+        model, outputs = self.model, self.problem.outputs
+        if isinstance(model, FunctionModel):
+            return [Entry(self._point(row), outputs=y) for row, y in zip(x, model.run(x), strict=True)]
+        if isinstance(model, CircuitModel):
+            return [
+                self.result_at(row, outputs, y) for row, y in zip(x, model.model(outputs)(x), strict=True)
+            ]
+        requests = map(self._request, x)
+        return [Entry(self._point(row), dict(r.values), r.key) for row, r in zip(x, requests, strict=True)]
+
+    def _point(self, x: Array) -> dict[str, float]:
+        return dict(zip(self.problem.space.names, x.tolist(), strict=True))
+
+    def _request(self, x: Array) -> RunRequest:
+        assert isinstance(self.model, CaseModel)
+        values = {**self.model.case.values, **self.model.parameterisation.at(x)}
         return RunRequest(self.problem.settings.solver, self.model.key, values)
 
     def _planned(self, entry: Entry, planned_in: Round) -> Planned:
@@ -163,7 +171,9 @@ def inventory(found: Sequence[Campaign]) -> dict[str, list[str]]:
     """Changes exactly when the finished runs do."""
     return {
         campaign.model.name: [
-            f"{p.entry.key or digest(p.entry.point)} {p.state}" for p in campaign.planned if p.finished
+            f"{p.entry.key or digest([p.entry.point, p.entry.outputs])} {p.state}"
+            for p in campaign.planned
+            if p.finished
         ]
         for campaign in found
     }

@@ -3,17 +3,19 @@
 import re
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hemocal.errors import HemocalError
+from hemocal.pipeline.accounts import account, describe
 from hemocal.pipeline.campaign import Campaign, campaigns
 from hemocal.pipeline.models import CaseModel, CircuitModel
 from hemocal.pipeline.notes import model_notes
 from hemocal.pipeline.problem import Problem
-from hemocal.pipeline.status import account, describe
-from hemocal.report.wording import number
+from hemocal.report.wording import listing, number
 from hemocal.settings.reading import read_yaml
 from hemocal.solvers import document as xml
 from hemocal.solvers.request import STANDIN, SVMULTIPHYSICS
@@ -34,7 +36,7 @@ def check_study(problem: Problem, resources: Resources) -> list[str]:
     for name, caps in problem.files.caps_of_outlets.items():
         if pairs := ", ".join(f"{cap} = {outlet}" for outlet, cap in caps.items() if cap != outlet):
             lines.append(f"Caps and their outlets in models.{name}: {pairs}")
-    lines += [*model_notes(problem), *_out_of_reach(problem)]
+    lines += [*model_notes(problem), *_planes(problem), *_predictions(problem), *_out_of_reach(problem)]
     for campaign in found:
         campaign.check_consent()
         books = account(campaign)
@@ -43,6 +45,27 @@ def check_study(problem: Problem, resources: Resources) -> list[str]:
             _check_programs(problem, resources)
             lines.append(_cost(campaign, books))
     return lines
+
+
+def _planes(problem: Problem) -> Iterator[str]:
+    if not (problem.case and problem.settings.planes):
+        return
+    from hemocal.solvers.meshes import read_geometry  # these load VTK
+    from hemocal.solvers.slicing import cut_nearest
+
+    geometry = read_geometry(problem.case)
+    for name, plane in problem.settings.planes.items():
+        try:
+            _, areas = cut_nearest(geometry, np.array(plane.origin), np.array(plane.normal))
+        except HemocalError as error:
+            raise HemocalError(f"planes.{name}: {error}") from None
+        yield f"planes.{name} cuts {number(areas.sum())} cm^2."
+
+
+def _predictions(problem: Problem) -> Iterator[str]:
+    for name in problem.predicted:
+        models = [model.name for model in problem.models.values() if problem.offered(model, name)]
+        yield f"predictions.{name} draws on {listing(models)}."
 
 
 def _check_programs(problem: Problem, resources: Resources) -> None:
@@ -100,6 +123,4 @@ def _out_of_reach(problem: Problem) -> Sequence[str]:
     alone, space = likelihood(problem, "low", None), problem.space
     fit = check_fit(alone, space, maximise(alone, space, space.design(64 + 4 * len(space), 0)))
     caveat = " The high-fidelity model may still meet it." if problem.high else ""
-    return [
-        f"In the 0D model alone: {text}{caveat}" for text in fit.problems([o.name for o in problem.outputs])
-    ]
+    return [f"In the 0D model alone: {text}{caveat}" for text in fit.problems(problem.observations.entries)]

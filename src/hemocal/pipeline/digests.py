@@ -1,10 +1,12 @@
 """What each stage depends on. It runs again when that changes, and the stages after it follow."""
 
+from collections.abc import Mapping
 from dataclasses import astuple
 from typing import Any
 
 from hemocal.arrays import Array
 from hemocal.files import digest
+from hemocal.pipeline.campaign import campaigns, inventory
 from hemocal.pipeline.problem import Problem
 
 
@@ -36,6 +38,17 @@ def stage_digests(problem: Problem) -> dict[str, str]:
     if problem.predicted:
         stages["predict"] = [stages["sample"], keys, stated["predictions"]]
     return {stage: digest(content)[:12] for stage, content in stages.items()}
+
+
+def stamp(problem: Problem, *stages: str) -> str:
+    """Goes into a result. It changes with all that these stages depend on, and with the runs."""
+    found, digests = campaigns(problem), stage_digests(problem)
+    return digest([[digests[stage] for stage in stages], inventory(found), [c.complete for c in found]])[:16]
+
+
+def is_current(provenance: Mapping[str, Any], problem: Problem, *stages: str) -> bool:
+    """Whether the study would make this result again. The stamp is optional in format version 1."""
+    return provenance.get("stamp") in (None, stamp(problem, *stages))
 
 
 def _rounded(numbers: Array) -> list[str]:

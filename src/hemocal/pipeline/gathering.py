@@ -125,10 +125,10 @@ def _good_runs(campaign: Campaign) -> list[Planned]:
     done = [planned for planned in campaign.planned if planned.state == "done"]
     failed = [planned for planned in campaign.planned if planned.state == "failed"]
     for planned in failed:
-        log.warning("Left out %s: %s", planned.label, planned.reason)
+        log.warning("Left out %s: %s", planned.label, campaign.reason(planned))
     if not done:
         raise HemocalError(
-            f"None of the {len(failed)} high-fidelity runs is usable. The first: {failed[0].reason} "
+            f"None of the {len(failed)} high-fidelity runs is usable. The first: {campaign.reason(failed[0])} "
             "Mend the cause, then `hemocal retry` the study."
         )
     return done
@@ -136,9 +136,9 @@ def _good_runs(campaign: Campaign) -> list[Planned]:
 
 def _locate(campaign: Campaign, entry: Entry) -> tuple[Array, bool]:
     space, model = campaign.problem.space, campaign.model
+    if isinstance(model, FunctionModel):  # it knows its inputs by their order, whatever they are called
+        return np.array(list(entry.point.values())), True
     x = np.array([entry.point.get(name, np.nan) for name in space.names])
-    if isinstance(model, FunctionModel):
-        return x, True
 
     def mismatch(point: Array) -> Array:
         return model.parameterisation.mismatch(point, entry.values)

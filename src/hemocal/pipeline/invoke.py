@@ -1,9 +1,11 @@
 """The command line that starts the workflow."""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from hemocal.errors import HemocalError
 from hemocal.files import shipped
 
 SNAKEFILE = shipped("Snakefile")
@@ -11,6 +13,8 @@ SNAKEFILE = shipped("Snakefile")
 
 def snakemake_command(root: Path, options: Sequence[str]) -> list[str]:
     """To be run in `root`. Of an option given twice Snakemake takes the last, so the user's come last."""
+    for dotted in filter(re.compile(r"\w+\.[\w.]+=").match, options if "--config" in options else ()):
+        raise HemocalError(f"--config cannot take {dotted}. Write it like 'design={{max_runs: 8}}'.")
     snakefile = "Snakefile" if (root / "Snakefile").is_file() else str(SNAKEFILE)
     on_cluster = any(option.startswith(("--profile", "--executor", "-e")) for option in options)
     local = [] if on_cluster else ["--cores", "all", "--scheduler", "greedy"]

@@ -1,5 +1,6 @@
 """The record of which runs a study has asked for. Each round is written once, and never changed."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +24,11 @@ class Entry:
     """A 3D run's folder in the store."""
     outputs: dict[str, float] | None = None
     """The results of a run that has no folder."""
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for entries that describe one run."""
+        return frozenset(self.values.items()) or tuple(self.point.values())
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from hemocal.circuits.network import Network
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import digest, read_json, write_json
 from hemocal.pipeline import pairing
+from hemocal.pipeline.functions import import_function
 from hemocal.pipeline.layout import Layout
-from hemocal.pipeline.models import import_function
 from hemocal.settings.study import StudyFile
 from hemocal.sites import Sites
 from hemocal.solvers.case import Case

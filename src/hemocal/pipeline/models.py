@@ -1,21 +1,16 @@
 """The four kinds of model that a study can name."""
 
-import importlib
-import inspect
-import pkgutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from hemocal.arrays import Array, Model, evaluate
+from hemocal.arrays import Array, Model, as_matrix, evaluate
 from hemocal.circuits.circuit import Circuit
 from hemocal.circuits.network import Network
 from hemocal.errors import HemocalError
-from hemocal.files import digest, file_digest
+from hemocal.files import file_digest
 from hemocal.observations import column_in_unit
 from hemocal.parameters import Column, Parameterisation
 from hemocal.quantities import WALL_MEASURES, Output, measure
@@ -83,10 +78,15 @@ class FunctionModel:
         return True
 
     def model(self, outputs: Sequence[Output]) -> Model:
-        return lambda x: self.pick(outputs, self.evaluate(x))
+        return lambda x: self.pick(outputs, evaluate(self.function, x, f"models.{self.name}"))
 
-    def evaluate(self, x: Array) -> Array:
-        return evaluate(self.function, x, f"models.{self.name}")
+    def run(self, x: Array) -> list[dict[str, float] | None]:
+        """Each run's results by column, or None where they are not all finite."""
+        y = as_matrix(self.function(x.copy()), f"The output of models.{self.name}", len(x), finite=False)
+        return [
+            {str(j): value for j, value in enumerate(row.tolist())} if np.isfinite(row).all() else None
+            for row in y
+        ]
 
     def pick(self, outputs: Sequence[Output], y: Array) -> Array:
         columns = [output.column or str(self.order.index(output.name)) for output in outputs]
@@ -144,28 +144,3 @@ class TableModel:
 
 
 StudyModel = CaseModel | CircuitModel | FunctionModel | TableModel
-
-
-def import_function(source: str, folders: Sequence[Path]) -> tuple[Model, str]:
-    """A user's `package.module:function`, and a digest of its file. One in `folders` goes before an installed one."""
-    module = source.partition(":")[0]
-    for folder in folders:
-        if (stem := folder.joinpath(*module.split("."))).with_suffix(".py").exists() or (
-            stem / "__init__.py"
-        ).exists():
-            # This process may have loaded another study's module of that name, or this one before an edit.
-            for loaded in [name for name in sys.modules if name.split(".")[0] == module.split(".")[0]]:
-                del sys.modules[loaded]
-            sys.path[:] = dict.fromkeys([str(folder.absolute()), *sys.path])
-            importlib.invalidate_caches()
-            break
-    try:
-        function = pkgutil.resolve_name(source)
-    except Exception as error:  # importing runs the user's code
-        raise HemocalError(
-            f"cannot load '{source}' ({type(error).__name__}: {error}). Install its module, or put it beside "
-            "the study file."
-        ) from None
-    if not callable(function):
-        raise HemocalError(f"'{source}' is not a function.")
-    return function, digest([source, file_digest(Path(inspect.getfile(sys.modules[module])))])

@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from hemocal.pipeline.models import CircuitModel
+from hemocal.pipeline.models import CircuitModel, TableModel
 from hemocal.pipeline.problem import Problem
+from hemocal.report.wording import listing
 
 
 def model_notes(problem: Problem) -> list[str]:
     case, notes = problem.case, []
+    for model in problem.models.values():
+        if isinstance(model, TableModel) and (
+            absent := [n for n in problem.space.names if model.table.find(n) is None]
+        ):
+            notes.append(
+                f"models.{model.name} has no column for {listing(absent)}, so it is taken to ignore them."
+            )
     if problem.emulates_low:
         notes.append(
             "This 0D model is not an open-loop tree, so svZeroDSolver runs it, with an emulator in front."

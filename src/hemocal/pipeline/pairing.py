@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hemocal.arrays import Array
 from hemocal.circuits.network import RESISTANCES, Network
 from hemocal.circuits.skeleton import network_from_caps
 from hemocal.errors import HemocalError, suggest
@@ -50,6 +51,19 @@ def caps_from_names(network: Network, caps: Sequence[str], folder: Path) -> dict
     return {outlet: cap for outlet, cap in found.items() if cap}
 
 
+def caps_from_values(network: Network, case: Case) -> dict[str, str]:
+    """Outlet -> cap, where both files were given the same, distinct resistances."""
+    in_0d, in_3d = _resistances(network, network.outlets), _resistances(case, case.outlets)
+    same = np.isclose(in_0d[:, None], in_3d, rtol=1e-4)
+    if (same.sum(axis=0) != 1).any() or (same.sum(axis=1) != 1).any():
+        return {}
+    return {outlet: case.outlets[row.argmax()] for outlet, row in zip(network.outlets, same, strict=True)}
+
+
+def _resistances(model: Network | Case, outlets: Sequence[str]) -> Array:
+    return np.array([sum(model.values[o, key] for key in RESISTANCES[model.kinds[o]]) for o in outlets])
+
+
 def pair_outlets(network: Network, case: Case, folder: Path, stated: Mapping[str, str]) -> dict[str, str]:
     """Outlet -> cap for every outlet. `stated` is the study's `outlets` section, cap -> outlet."""
     if len(network.outlets) != len(case.outlets):
@@ -79,14 +93,11 @@ def pair_outlets(network: Network, case: Case, folder: Path, stated: Mapping[str
 def _check_against_values(network: Network, case: Case, caps: Mapping[str, str]) -> None:
     """Two files with the same resistances on different outlets mean a wrong pairing, or a wrong file."""
 
-    def total(model: Network | Case, outlet: str) -> float:
-        return sum(model.values[outlet, key] for key in RESISTANCES[model.kinds[outlet]])
-
-    in_0d, in_3d = np.array([[total(network, outlet), total(case, cap)] for outlet, cap in caps.items()]).T
+    in_0d, in_3d = _resistances(network, list(caps)), _resistances(case, list(caps.values()))
     differs = ~np.isclose(in_0d, in_3d, rtol=1e-3)
     if differs.any() and np.allclose(np.sort(in_0d), np.sort(in_3d), rtol=1e-3):
         outlet, cap = list(caps.items())[differs.argmax()]
-        twin = list(caps.values())[np.abs(in_3d - total(network, outlet)).argmin()]
+        twin = list(caps.values())[np.abs(in_3d - in_0d[differs.argmax()]).argmin()]
         raise HemocalError(
             f"outlets: the 0D outlet '{outlet}' is paired with '{cap}', but it has the resistance of '{twin}'. "
             "Correct the pairing under `outlets`, or the values in one of the two files."

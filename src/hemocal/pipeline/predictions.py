@@ -16,7 +16,7 @@ from hemocal.pipeline.gathering import locate, results, values_of
 from hemocal.pipeline.models import CaseModel, CircuitModel, FunctionModel, StudyModel, TableModel
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.sampling import load_posterior
-from hemocal.quantities import Output, resolve
+from hemocal.quantities import Output
 
 DRAWS = 4096
 CHEAP_RUNS = 256
@@ -36,15 +36,8 @@ def predict_all(problem: Problem) -> dict[str, list[Any]]:
         sources = evidence.sources(name, draws[wanted.under])
         if len(sources[0].y):
             result = predict(problem.space, sources, draws[wanted.under], wanted.limit, seed)
-            found.append(
-                {
-                    "name": name,
-                    "meaning": output.meaning,
-                    "unit": output.unit,
-                    "under": wanted.under,
-                    **asdict(result),
-                }
-            )
+            about = {"name": name, "meaning": output.meaning, "unit": output.unit, "under": wanted.under}
+            found.append(about | asdict(result))
         else:
             notes.append(f"'{name}' is not predicted: no run under the present parameters gives it.")
     return {"predictions": found, "notes": notes}
@@ -62,13 +55,22 @@ class Evidence:
         self.refitted = training.best_circuit(problem, trained) if is_tested else None
 
     def sources(self, name: str, draws: Array) -> list[Source]:
-        output, sources = self.problem.predicted[name], list[Source]()
+        sources: list[Source] = []
         for model in self._by_fidelity():
-            given = output if model.gives(output) else self._proxy(name)
-            if given and model.gives(given):
+            if given := self.problem.offered(model, name):
                 x, y = self._runs(model, given, sources[0].x if sources else draws[:0], draws)
-                sources.append(Source(model.name, x[np.isfinite(y)], y[np.isfinite(y)]))
+                solved = np.isfinite(y)
+                sources.append(Source(model.name, x[solved], y[solved], self._at_draws(model, given, draws)))
         return sources
+
+    def _at_draws(self, model: StudyModel, output: Output, draws: Array) -> Array | None:
+        """Of a model that the sampler runs freely, unless it fails at some of them."""
+        if model.name not in ("high", "low") or model.name in self.campaigns:
+            return None
+        if isinstance(model, FunctionModel) or (isinstance(model, CircuitModel) and model.circuit.batched):
+            values = model.model([output])(draws)[:, 0]
+            return values if np.isfinite(values).all() else None
+        return None
 
     def _by_fidelity(self) -> list[StudyModel]:
         """`high`, then the further models from dear to cheap, then `low`."""
@@ -77,22 +79,12 @@ class Evidence:
         further.sort(key=lambda model: -(problem.settings.models[model.name].cost or 0))
         return list(filter(None, [problem.high, *further, low] if problem.high else [low, *further]))
 
-    def _proxy(self, name: str) -> Output | None:
-        """What a model offers in place of a quantity that it cannot give. For a wall, the flow through it."""
-        problem = self.problem
-        if proxy := problem.settings.predictions[name].proxy:
-            return resolve(name, proxy, problem.sites, f"predictions.{name}.proxy")
-        caps = [wall.replace("wall", "cap", 1) for wall in problem.predicted[name].sites]
-        outlets = tuple(cap for cap in caps if cap in problem.sites.outlets)
-        return Output(name, "flow", outlets, "mean", "mL/s", None) if outlets else None
-
     def _runs(self, model: StudyModel, output: Output, costly: Array, draws: Array) -> tuple[Array, Array]:
         """A model's stored runs. One that is cheap is run at the `costly` points, near the draws, and all over."""
         problem = self.problem
         if isinstance(model, TableModel):
-            return model.inputs(problem.columns, optional=model is not problem.high), model.outputs([output])[
-                :, 0
-            ]
+            x = model.inputs(problem.columns, optional=model is not problem.high)
+            return x, model.outputs([output])[:, 0]
         if isinstance(model, CaseModel) or model.name in self.campaigns:
             return self._stored(self.campaigns[model.name], output)
         assert isinstance(model, CircuitModel | FunctionModel)

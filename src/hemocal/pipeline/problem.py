@@ -16,7 +16,7 @@ from hemocal.parameters import Parameterisation, expand
 from hemocal.pipeline.layout import Layout, study_file
 from hemocal.pipeline.model_files import ModelFiles
 from hemocal.pipeline.models import CaseModel, CircuitModel, FunctionModel, StudyModel, TableModel
-from hemocal.quantities import WALL_MEASURES, resolve
+from hemocal.quantities import WALL_MEASURES, Output, resolve
 from hemocal.settings.reading import merged, read_yaml, validate
 from hemocal.settings.study import StudyFile
 from hemocal.solvers.case import Case
@@ -50,6 +50,7 @@ class Problem:
             for name, prediction in settings.predictions.items()
         }
 
+        self._proxies = {name: self._proxy(name) for name in self.predicted}
         self.models = {name: self._model(name, file) for name, file in files.aligned.items()}
         high, low = self.models.get("high"), self.models.get("low")
         self.emulates_low = high is None and isinstance(low, CircuitModel) and not low.circuit.batched
@@ -89,6 +90,11 @@ class Problem:
             name = "auto"
         return row_of(name, self.settings.training.flow_over)
 
+    def offered(self, model: StudyModel, prediction: str) -> Output | None:
+        """What a model gives toward a prediction: the quantity itself, or else its proxy."""
+        outputs = self.predicted[prediction], self._proxies[prediction]
+        return next((output for output in outputs if output and model.gives(output)), None)
+
     @property
     def parameterised(self) -> CaseModel | CircuitModel | None:
         """The model of `anatomy`."""
@@ -118,7 +124,7 @@ class Problem:
         if not isinstance(file, Case | Network):
             function, source_key = file
             order = [*(output.name for output in self.outputs), *self.predicted]
-            return FunctionModel(name, function, digest([source_key, self.space.names]), order)
+            return FunctionModel(name, function, digest([source_key, len(self.space)]), order)
         if set(file.outlets) != set(self.sites.outlets):
             raise HemocalError(
                 f"models.{name}: its outlets ({', '.join(file.outlets[:4])}, ...) must be those of the first "
@@ -133,6 +139,14 @@ class Problem:
             p: plane.vessel or (p if p in file.sites else INLET) for p, plane in self.settings.planes.items()
         }
         return CircuitModel(name, file, self.files.circuit_key(name), parameterisation, planes)
+
+    def _proxy(self, name: str) -> Output | None:
+        """For a wall, by default, the flow through it."""
+        if proxy := self.settings.predictions[name].proxy:
+            return resolve(name, proxy, self.sites, f"predictions.{name}.proxy")
+        caps = [wall.replace("wall", "cap", 1) for wall in self.predicted[name].sites]
+        outlets = tuple(cap for cap in caps if cap in self.sites.outlets)
+        return Output(name, "flow", outlets, "mean", "mL/s", None) if outlets else None
 
     def _budget(self) -> tuple[int, int]:
         design, high = self.settings.design, self.high
@@ -169,8 +183,12 @@ class Problem:
                 )
             if not (self.high or self.models["low"]).gives(output):
                 raise HemocalError(f"predictions.{name}: the model does not give this. Check what it is of.")
-            if proxy := self.settings.predictions[name].proxy:
-                resolve(name, proxy, self.sites, f"predictions.{name}.proxy")
+        for name, model in self.models.items():
+            if name not in ("high", "low") and not any(self.offered(model, p) for p in self.predicted):
+                raise HemocalError(
+                    f"models.{name}: it gives nothing that is under `predictions`, so it would go unused. A table "
+                    "needs a column with a prediction's name, or the one that its `column` or `proxy` names."
+                )
 
     def _lack(self, method: Method) -> str | None:
         if method.base == "high" and not isinstance(self.high, CircuitModel | FunctionModel):

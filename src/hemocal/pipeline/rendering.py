@@ -13,6 +13,7 @@ from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.rounds import Job
 from hemocal.solvers.prepare import prepare_case
 from hemocal.solvers.render import capacitor_pressures, render
+from hemocal.solvers.request import RunRequest
 
 
 def render_round(problem: Problem, jobs: Sequence[Job]) -> None:
@@ -37,7 +38,8 @@ def _render(campaign: Campaign, wanted: Sequence[Planned]) -> None:
         assert planned.run
         values = planned.entry.values
         start = capacitor_pressures(model.case, values, {outlet: flow[row] for outlet, flow in flows.items()})
-        render(planned.run, campaign.request(values), folder, start, problem.settings.simulation, network)
+        request = RunRequest(problem.settings.solver, model.key, values)
+        render(planned.run, request, folder, start, problem.settings.simulation, network)
         if not (twin := planned.run.folder / "solver_0d.json").exists():
             write_json(twin, network.with_values(values).to_dict())
 

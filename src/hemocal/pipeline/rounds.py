@@ -1,7 +1,6 @@
 """Decides which high-fidelity runs come next."""
 
 import logging
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,37 +14,31 @@ Job = dict[str, Any]
 
 
 def first_round(problem: Problem) -> list[Job]:
+    """Completes the design, and lists the runs that can start."""
     found = campaigns(problem)
     for campaign in found:
         campaign.fill_design()
-    return _jobs(found)
-
-
-def next_round(problem: Problem) -> list[Job]:
-    """Empty once no further run is wanted."""
-    while True:
-        found = campaigns(problem)
-        for campaign in found:
-            campaign.fill_design()
-        if jobs := _jobs(found):
-            return jobs
-        if running := [p.run for campaign in found for p in campaign.unfinished if p.run]:
-            # Jobs of an earlier driver. Waiting here costs nothing, unlike waiting in an allocation.
-            log.info("Waiting for %d run(s) that other jobs are making.", len(running))
-            running[0].wait()
-        elif found and found[0].spare:
-            _adapt(found[0])
-        else:
-            return []
-
-
-def _jobs(found: Sequence[Campaign]) -> list[Job]:
     return [
         {"key": planned.entry.key, "folder": str(planned.run.folder), "ranks": planned.run.ranks}
         for campaign in found
         for planned in campaign.unfinished
         if planned.run and planned.state == "pending"
     ]
+
+
+def next_round(problem: Problem) -> list[Job]:
+    """Empty once no further run is wanted."""
+    while not (jobs := first_round(problem)):
+        found = campaigns(problem)
+        if unfinished := [p.run for campaign in found for p in campaign.unfinished if p.run]:
+            # Jobs of an earlier driver. Waiting here costs nothing, unlike waiting in an allocation.
+            log.info("Waiting for %d run(s) that other jobs are making.", len(unfinished))
+            unfinished[0].wait()
+        elif found and found[0].spare:
+            _adapt(found[0])
+        else:
+            break
+    return jobs
 
 
 def _adapt(campaign: Campaign) -> None:

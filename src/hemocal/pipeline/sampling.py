@@ -11,7 +11,7 @@ from hemocal.inference import netcdf
 from hemocal.inference.parallel import Communicator
 from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
-from hemocal.pipeline.digests import stage_digests
+from hemocal.pipeline.digests import stage_digests, stamp
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.training import cost_of, load_likelihood
 
@@ -34,7 +34,7 @@ def sample_method(problem: Problem, method: str, comm: Communicator = None) -> N
     if comm is not None and comm.rank:
         return
     fit = check_fit(likelihood, problem.space, posterior.best, settings.seed)
-    problems = fit.problems([output.name for output in problem.outputs])
+    problems = fit.problems(problem.observations.entries)
     for sentence in problems:
         if method == "auto":
             log.warning("The posterior does not fit. %s", sentence)
@@ -48,7 +48,12 @@ def sample_method(problem: Problem, method: str, comm: Communicator = None) -> N
     }
     posterior = replace(posterior, details=posterior.details | details)
     netcdf.save_posterior(
-        layout.posterior(method), posterior, solver=layout.solver, method=method, fits=int(fit.fits)
+        layout.posterior(method),
+        posterior,
+        solver=layout.solver,
+        method=method,
+        fits=int(fit.fits),
+        stamp=stamp(problem, *stages_behind(problem, method)),
     )
     log.info("%s: %r", method, posterior)
 
@@ -59,6 +64,15 @@ def load_posterior(problem: Problem, method: str) -> Posterior:
     if posterior.details["inputs"] != _inputs(problem, method):
         raise HemocalError(f"The study has changed since {path} was made. Run it again.")
     return posterior
+
+
+def stages_behind(problem: Problem, method: str) -> list[str]:
+    row = problem.method(method)
+    return [
+        "sample",
+        *([f"train_{row.emulator}"] if row.emulator else []),
+        *(["flow"] if row.noise == "flow" else []),
+    ]
 
 
 def _inputs(problem: Problem, method: str) -> str:

@@ -18,7 +18,7 @@ from hemocal.files import digest, read_json, write_json
 from hemocal.pipeline.campaign import campaigns, inventory
 from hemocal.pipeline.console import log, logged
 from hemocal.pipeline.dataset import Dataset
-from hemocal.pipeline.digests import stage_digests
+from hemocal.pipeline.digests import stage_digests, stamp
 from hemocal.pipeline.problem import Problem
 
 
@@ -56,7 +56,10 @@ def gather(problem: Problem) -> None:
 
     assert problem.high
     gathering.gather(problem).save(
-        problem.layout.dataset, solver=problem.layout.solver, model=problem.high.key
+        problem.layout.dataset,
+        solver=problem.layout.solver,
+        model=problem.high.key,
+        stamp=stamp(problem, "gather"),
     )
 
 

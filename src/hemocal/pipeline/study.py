@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hemocal import hdf
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import read_json
-from hemocal.pipeline.digests import stage_digests
+from hemocal.pipeline.digests import is_current
 from hemocal.pipeline.invoke import snakemake_command
 from hemocal.pipeline.problem import Problem
 
@@ -45,29 +46,24 @@ class Study:
         problem = self._problem()
         if not problem.method("auto").emulator:
             raise HemocalError("This study samples its model directly, so it has no high-fidelity runs.")
-        self._require(problem, problem.layout.dataset, ["gather"])
+        self._require(problem, problem.layout.dataset, "gather")
         return Dataset.load(problem.layout.dataset)
 
     def posterior(self, method: str = "auto") -> "Posterior":
-        from hemocal.pipeline.sampling import load_posterior
+        from hemocal.pipeline.sampling import load_posterior, stages_behind
 
         problem = self._problem()
         if method not in problem.methods:
             raise HemocalError(
                 f"The study file does not list '{method}' under `methods`. {suggest(method, problem.methods)}"
             )
-        emulator = problem.method(method).emulator
-        self._require(
-            problem,
-            problem.layout.posterior(method),
-            ["sample", *([f"train_{emulator}"] if emulator else [])],
-        )
+        self._require(problem, problem.layout.posterior(method), *stages_behind(problem, method))
         return load_posterior(problem, method)
 
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
         problem = self._problem()
-        self._require(problem, problem.layout.summary, ["summarise"])
+        self._require(problem, problem.layout.summary, "summarise")
         return read_json(problem.layout.summary)
 
     def _problem(self) -> Problem:
@@ -75,9 +71,9 @@ class Study:
         return Problem.open(self.folder, self.overrides)
 
     @staticmethod
-    def _require(problem: Problem, result: Path, stages: Sequence[str]) -> None:
+    def _require(problem: Problem, result: Path, *stages: str) -> None:
         if not result.exists():
             raise HemocalError(f"There is no {result} yet. Run the study first.")
-        digests = stage_digests(problem)
-        if not all(problem.layout.settings(stage, digests[stage]).exists() for stage in stages):
+        provenance = read_json(result)["provenance"] if result.suffix == ".json" else hdf.provenance(result)
+        if not is_current(provenance, problem, *stages):
             raise HemocalError(f"The study has been edited since {result} was made. Run it again.")

@@ -16,12 +16,13 @@ from hemocal.inference.acquisition import look_ahead
 from hemocal.inference.comparison import compare, neighbour_kl
 from hemocal.inference.likelihood import Likelihood
 from hemocal.inference.posterior import Posterior
+from hemocal.pipeline.accounts import account
 from hemocal.pipeline.campaign import Campaign, campaigns
 from hemocal.pipeline.dataset import Dataset
+from hemocal.pipeline.digests import stamp
 from hemocal.pipeline.gathering import locate, results
 from hemocal.pipeline.notes import model_notes
 from hemocal.pipeline.problem import Problem
-from hemocal.pipeline.status import account
 from hemocal.pipeline.training import load_trained
 from hemocal.settings.parameters import kind_of
 from hemocal.settings.units import own_unit
@@ -63,6 +64,7 @@ def summarise(problem: Problem, posteriors: Mapping[str, Posterior], data: Datas
             | {name: version(name) for name in ("numpy", "svzerod", "snakemake")},
             "models": {name: model.key for name, model in problem.models.items()},
             "study": problem.content,
+            "stamp": stamp(problem, "summarise"),
         },
     }
     return _plain(summary)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, PositiveFloat, model_validator
 
 from hemocal.settings.section import Section
 from hemocal.settings.selection import Selection, as_list
-from hemocal.settings.units import Amount, convert
+from hemocal.settings.units import Amount, check_units_stated, convert
 
 SPLIT_EXPONENTS = {"area": 2, "murray": 3}
 _KINDS = {
@@ -113,6 +113,8 @@ class Parameter(Section):
                 raise ValueError(f"A {self.prior} prior takes `range: [low, high]`, and no `mean` or `std`.")
         elif self.normal is None:
             raise ValueError(f"A {self.prior} prior needs `mean` and `std`.")
+        amounts = [*(self.range or ()), self.mean, None if "%" in (self.std or "") else self.std]
+        check_units_stated(filter(None, amounts), self.kind)
         lower, upper = self.bounds
         if lower >= upper:
             raise ValueError(

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hemocal.errors import suggest
 from hemocal.settings.section import Section
 from hemocal.settings.selection import Selection, as_list
-from hemocal.settings.units import Amount, convert, unit_size
+from hemocal.settings.units import Amount, check_units_stated, convert, unit_size
 
 # What can be read off a run: its kind of unit, and the statistics that it allows.
 MEASURES = {
@@ -107,6 +107,8 @@ class Observation(Quantity):
     in percent: `45%` with `2%` is 0.45 with 0.02."""
     waveform: str | None = None
     """A CSV file of time (s) and value over one cycle, in place of `value` and `statistic`."""
+    cycle: Amount | None = None
+    """How long the waveform's beat lasts. It is stretched to the model's cycle, and may then cover only a part."""
     unit: str | None = None
     """The waveform's unit, if its heading does not give it and it is not mmHg or mL/s."""
     correlation_time: Amount | None = None
@@ -122,24 +124,34 @@ class Observation(Quantity):
         """`std` in hemocal's unit, for a measurement of about `typical`."""
         if self.std is None:
             return math.nan
-        if "%" in self.std and not any("%" in reading for reading in self.value):
+        if self._is_relative:
             return abs(typical) * convert(self.std, "fraction")
         return convert(self.std, self.kind)
+
+    def check_units(self, *others: str) -> None:
+        """Refuses a bare number beside one in another unit. `others` are further values of this kind."""
+        stated = [self.std] if self.std and not self._is_relative else []
+        check_units_stated([*self.value, *stated, *others], self.kind)
+
+    @property
+    def _is_relative(self) -> bool:
+        return "%" in (self.std or "") and not any("%" in reading for reading in self.value)
 
     @model_validator(mode="after")
     def _check_measurement(self) -> Self:
         readings = self.readings
+        self.check_units()
         if self.waveform:
             if readings or self.statistic or self.measure not in ("pressure", "flow", "gradient"):
                 raise ValueError(
                     "A `waveform` is of a pressure, flow or gradient, with no `value` or `statistic`."
                 )
             unit_size(self.unit or "", self.kind)
-            if convert(self.correlation_time or "1", "time") <= 0:
-                raise ValueError("`correlation_time` must be above 0.")
-        elif self.unit or self.correlation_time:
+            if min(convert(time or "1", "time") for time in (self.cycle, self.correlation_time)) <= 0:
+                raise ValueError("`cycle` and `correlation_time` must be above 0.")
+        elif self.unit or self.cycle or self.correlation_time:
             raise ValueError(
-                "`unit` and `correlation_time` belong to a `waveform`. Write a unit after its value."
+                "`unit`, `cycle` and `correlation_time` belong to a `waveform`. Write a unit after its value."
             )
         if self.kind == "fraction" and any(abs(reading) > 2 for reading in readings):
             raise ValueError(

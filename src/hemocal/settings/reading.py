@@ -102,7 +102,7 @@ def _describe(problem: Any) -> str:
             for key in parents:
                 if key in section.model_fields:
                     section = next(sections_in(section.model_fields[key].annotation), section)
-            return f"{where}: unknown key. {suggest(str(last), section.model_fields)}"
+            return f"{where}: unknown key. {suggest(last, section.model_fields)}"
         case "missing":
             return f"{where}: this is required. Add it."
         case "value_error":

@@ -1,11 +1,13 @@
 """Numbers with units, as clinicians and solvers write them."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from hemocal.errors import suggest
+from hemocal.numerals import NUMBER, parse_number
 from hemocal.waveforms import MMHG
 
 # The first unit of each kind is the one hemocal works in, and the one a bare number has.
@@ -28,7 +30,7 @@ UNITS: dict[str, dict[str, float]] = {
     "number": {"": 1},
 }
 
-_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)\s*([^\d\s.,].*?)?\s*")
+_AMOUNT = re.compile(rf"\s*({NUMBER})\s*([^\d\s.,].*?)?\s*")
 _SPELLING = str.maketrans({"²": "2", "³": "3", "⁵": "5"} | dict.fromkeys(" ^*·."))
 
 
@@ -37,8 +39,7 @@ def split_amount(text: str) -> tuple[float, str]:
     if not (match := _AMOUNT.fullmatch(text)):
         hint = "Use a decimal point, not a comma." if "," in text else "Write it like 130 mmHg, 5% or 0.45."
         raise ValueError(f"'{text}' is not a number with an optional unit. {hint}")
-    number = float(match[1].lower().replace("d", "e"))
-    if abs(number) > 1e100:
+    if (number := parse_number(match[1])) is None or abs(number) > 1e100:
         raise ValueError(f"'{text}' is too large.")
     return number, match[2] or ""
 
@@ -48,7 +49,7 @@ def unit_size(unit: str, kind: str) -> float:
     sizes = {"": 1.0} | {_plain(name): size for name, size in UNITS[kind].items()}
     if _plain(unit) not in sizes:
         known = [name for name in UNITS[kind] if name]
-        mend = suggest(unit, known) if known else "Leave the unit out."
+        mend = suggest(unit, known) if known else "Leave the unit out, or say what this is a measure of."
         raise ValueError(f"'{unit}' is not a unit of {kind}. {mend}")
     return sizes[_plain(unit)]
 
@@ -58,8 +59,30 @@ def convert(text: str, kind: str) -> float:
     return number * unit_size(unit, kind)
 
 
+def check_units_stated(amounts: Iterable[str], kind: str) -> None:
+    """Beside 13 kPa, a bare 0.5 could be in kPa or in mmHg. Beside 45%, a bare 0.02 is plainly a fraction."""
+    parts = [split_amount(amount) for amount in amounts]
+    foreign = [unit for _, unit in parts if unit_size(unit, kind) != 1]
+    bare = [
+        number for number, unit in parts if not unit and abs(number) > (0.25 if kind == "fraction" else 0)
+    ]
+    if foreign and bare:
+        raise ValueError(
+            f"{bare[0]:g} has no unit, beside a number in {foreign[0]}. Write a unit after each."
+        )
+
+
 def own_unit(kind: str) -> str:
     return next(iter(UNITS[kind]))
+
+
+def unit_at_end(heading: str, kind: str) -> str:
+    """As in pressure_kPa or "Q / mL/s". Short units keep their case, since PA is also an artery."""
+    for unit in filter(None, UNITS[kind]):
+        spelt = re.escape(unit).replace("/", "[/_]")
+        if re.search(rf"[\s_/,]{spelt}$", heading, re.IGNORECASE if len(unit) > 2 else 0):
+            return unit
+    return ""
 
 
 def _plain(unit: str) -> str:

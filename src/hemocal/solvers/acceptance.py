@@ -27,7 +27,7 @@ def examine(output: Output, samples: Samples, options: Options) -> tuple[Cycles,
 
 def reduce_snapshots(output: Output, snapshots: dict[int, Path], geometry: Geometry) -> Samples:
     steps = np.array(list(snapshots), int)
-    return Samples(steps, output.times(steps), *integrate_caps(snapshots, geometry, output.case.caps))
+    return Samples(steps, output.case.times(steps), *integrate_caps(snapshots, geometry, output.case.caps))
 
 
 def last_snapshots(output: Output, samples: Samples, geometry: Geometry) -> dict[Path, float]:

@@ -94,6 +94,11 @@ class Case:
         times = np.linspace(0, self.period, max(200, 16 * self.flow.modes) + 1)
         return times, -self.flow.at(times)
 
+    def times(self, steps: Array | int) -> Array:
+        """The solver's clock after these steps. Its initial steps are a tenth as long."""
+        short = int(xml.word(self.general, "Number_of_initialization_time_steps", "0"))
+        return (steps - 0.9 * np.minimum(steps, short)) * self.time_step
+
     def key(self, cache_dir: Path) -> str:
         """A SHA-256 of all that decides the periodic solution, but for the outlets' values."""
         return case_key(self, cache_dir)

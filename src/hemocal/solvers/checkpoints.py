@@ -79,7 +79,7 @@ class Checkpoints:
         xml.assign(xml.child(root, xml.GENERAL), Continue_previous_simulation=True)
         if self.case.coupling:
             variables, rates = read_json(self._notes(step))["state"]
-            resumed = self.case.coupling.started(variables, rates, float(self.output.times(step)))
+            resumed = self.case.coupling.started(variables, rates, float(self.case.times(step)))
             write_text(self.run.folder / _RESUMED_COUPLING, json.dumps(resumed.config))
             interface = xml.child(xml.child(root, "Add_equation"), INTERFACE)
             xml.assign(interface, Configuration_file=_RESUMED_COUPLING)

@@ -14,13 +14,13 @@ from typing import Any, Self
 import numpy as np
 
 from hemocal.arrays import Array
+from hemocal.circuits.blocks import COUPLINGS
 from hemocal.errors import HemocalError, suggest
 from hemocal.files import read_json
 from hemocal.solvers.outlets import KINDS, Block, value_keys
 
 INTERFACE = "svZeroDSolver_interface"
 STATE_LOG = "svZeroD_data"
-_COUPLINGS = "external_solver_coupling_blocks"
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def logged_state(log: Path, steps: int, time_step: float) -> list[dict[str, floa
 
 
 def _link(config: dict[str, Any], face: str, block: str) -> str:
-    couplings = {entry["name"]: entry for entry in config[_COUPLINGS]}
+    couplings = {entry["name"]: entry for entry in config[COUPLINGS]}
     if block not in couplings:
         raise HemocalError(f"there is no block '{block}' for '{face}'. {suggest(block, couplings)}")
     name = couplings[block]["connected_block"]

@@ -141,7 +141,8 @@ def export_xdmf(run: Run, path: str | Path) -> None:
     import meshio  # slow to import
 
     require_done(run)
-    path, snapshots = Path(path).absolute(), Snapshots(Run(run.folder.absolute()))
+    run, path = Run(run.folder.absolute()), Path(path).absolute()
+    snapshots = Snapshots(run)
     geometry = snapshots.geometry
     nodes = np.arange(len(geometry.points))
     with snapshots.paths[0].open("rb") as stream:

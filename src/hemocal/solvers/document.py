@@ -1,6 +1,5 @@
 """solver.xml as a tree: read as people save it, and respelt so that the solver reads what they meant."""
 
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +8,10 @@ from xml.etree.ElementTree import Element
 
 from hemocal.errors import HemocalError
 from hemocal.files import read_text
+from hemocal.numerals import parse_number
 
 GENERAL = "GeneralSimulationParameters"
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eEdD][+-]?\d+)?", re.ASCII)
 _TEXT_TAGS = re.compile(r"path|file$|name|prefix|folder|library|block|face|xml", re.IGNORECASE)
 _INTEGER_TAGS = re.compile(r"^Number_of|^Increment_in|^Start_saving|_iterations$|_dimension$")
 _REAL_TAGS = re.compile(
@@ -29,12 +28,6 @@ _WORDS = {
 }
 _FLAGS = {"true": "true", "1": "true", "false": "false", "0": "false"}
 _MAX_INCLUDE_DEPTH = 8
-
-
-def parse_number(text: str) -> float | None:
-    """A finite number, Fortran's exponent allowed, or None."""
-    value = float(text.lower().replace("d", "e")) if _NUMBER.fullmatch(text) else math.nan
-    return value if math.isfinite(value) else None
 
 
 def read_document(path: Path, folder: Path) -> Element:

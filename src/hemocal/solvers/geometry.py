@@ -39,9 +39,6 @@ class Patch:
     def mean(self, values: Array) -> float:
         return float(self.areas @ values) / self.area
 
-    def flux(self, vectors: Array) -> float:
-        return float(np.vdot(self.normals, vectors))
-
 
 @dataclass(frozen=True)
 class Geometry:

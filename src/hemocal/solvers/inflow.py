@@ -11,7 +11,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.files import read_text
-from hemocal.solvers.document import parse_number
+from hemocal.numerals import parse_number
 
 MAX_ROWS = 100_000
 MAX_MODES = 1_000

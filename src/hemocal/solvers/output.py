@@ -64,12 +64,8 @@ class Output:
             pressure, flow = (np.loadtxt([rows[step] for step in steps], ndmin=2) for rows in tables)
         except ValueError as error:
             raise HemocalError(f"A boundary table in {self.folder} is damaged: {error}") from None
-        times = pressure[:, 1] if pressure.shape[1] > width else self.times(np.array(steps))
+        times = pressure[:, 1] if pressure.shape[1] > width else self.case.times(np.array(steps))
         return Samples(np.array(steps), times, pressure[:, -width:][:, columns], flow[:, -width:][:, columns])
-
-    def times(self, steps: Array | int) -> Array:
-        short = int(xml.word(self.case.general, "Number_of_initialization_time_steps", "0"))
-        return (steps - 0.9 * np.minimum(steps, short)) * self.case.time_step
 
     def residuals(self) -> dict[int, float]:
         """What each step's last iteration left of its first residual, or of the run's if that is less."""

@@ -19,7 +19,8 @@ def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array
     grid.cell_data["cell"] = np.arange(len(crossed))
     cut = grid.slice(normal, origin=origin, generate_triangles=True).connectivity()
     regions = cut.cell_data["RegionId"]
-    nearest = regions == regions[cut.find_closest_cell(origin)]
+    cell, closest = cut.find_closest_cell(origin, return_closest_point=True)
+    nearest = regions == regions[cell]
     triangles, nodes = cut.regular_faces[nearest], crossed[cut.cell_data["cell"][nearest]]
 
     # A linear field's integral over a triangle is the area times the value at the centre.
@@ -27,4 +28,8 @@ def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array
     edges = (corners[:, 1:] - corners[:, :1]).transpose(0, 2, 1)
     local = np.linalg.solve(edges, (points[triangles].mean(axis=1) - corners[:, 0])[..., None])[..., 0]
     areas = np.linalg.norm(area_vectors(points, triangles), axis=1)
+    if (gap := np.linalg.norm(closest - origin)) > np.sqrt(areas.sum() / np.pi):
+        raise HemocalError(
+            f"The origin {origin} is {gap:.2g} cm outside the nearest vessel. Move it inside one."
+        )
     return nodes.ravel(), (areas[:, None] * np.c_[1 - local.sum(axis=1), local]).ravel()

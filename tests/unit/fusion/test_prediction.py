@@ -83,3 +83,19 @@ def test_a_constant_quantity(value):
 def test_draws_of_the_wrong_width_are_refused():
     with pytest.raises(HemocalError, match="draws must have shape"):
         predict(SPACE, [source(flow, 5)], np.zeros((10, 3)))
+
+
+def kinked(x):
+    return 10 * np.abs(np.sin(3 * x[:, 0]) + x[:, 1])
+
+
+@pytest.mark.parametrize("costly_runs", [0, 8])
+def test_a_model_that_runs_at_every_draw_needs_no_polynomial(costly_runs):
+    def exact(x):
+        return 1.1 * kinked(x) + 2 if costly_runs else kinked(x)
+
+    draws = 0.3 + 0.1 * DRAWS
+    cheap = Source("cheap", X, kinked(X), at_draws=kinked(draws))
+    result = predict(SPACE, [source(exact, costly_runs), cheap] if costly_runs else [cheap], draws, 12)
+    assert result.interval == pytest.approx(np.quantile(exact(draws), [0.05, 0.95]), abs=0.05)
+    assert result.probability == pytest.approx(np.mean(exact(draws) > 12), abs=0.01)

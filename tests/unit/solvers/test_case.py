@@ -169,7 +169,7 @@ def test_a_known_case_is_keyed_without_vtk_and_a_run_is_read_without_numpy(demo,
     demo.key(cache)
     code = f"""
 import pathlib, sys
-import hemocal.solvers.run, hemocal.solvers.simulate
+import hemocal.pipeline.job
 assert "numpy" not in sys.modules
 import hemocal.solvers.attempt, hemocal.solvers.standin.solver
 hemocal.solvers.case.Case.from_file({str(DEMO / "solver.xml")!r}).key(pathlib.Path({str(cache)!r}))

@@ -183,6 +183,8 @@ def test_a_plane_takes_only_the_nearest_vessel(known):
     assert section.flow[0] == pytest.approx(20 * wave * section.area, abs=0.01)
     with pytest.raises(HemocalError, match="misses the mesh"):
         plane_section(known, (0, 0, 60), (0, 0, 1))
+    with pytest.raises(HemocalError, match="outside the nearest vessel"):
+        plane_section(known, (-22, 0, -4), (0, 0, -1))
 
 
 def test_wall_shear_of_a_turning_vector(known):
@@ -209,14 +211,15 @@ def test_derived_results_outlive_the_vtus(standin):
         surface_pressure(run)
 
 
-def test_the_xdmf_series_holds_each_snapshot(standin, tmp_path):
-    export_xdmf(standin, tmp_path / "for paraview" / "run.xdmf")
+def test_the_xdmf_series_holds_each_snapshot(standin, tmp_path, monkeypatch):
+    monkeypatch.chdir(standin.folder.parent)
+    export_xdmf(Run(standin.folder.name), tmp_path / "for paraview" / "run.xdmf")
     cap = Geometry.load(standin.case_folder).patch(RIGHT)
     with meshio.xdmf.TimeSeriesReader(tmp_path / "for paraview" / "run.xdmf") as reader:
         reader.read_points_cells()
         time, arrays, _ = reader.read_data(5)
     assert (reader.num_steps, time, set(arrays)) == (25, 0.2, {"Pressure", "Velocity", "WSS"})
-    assert cap.flux(arrays["Velocity"][cap.nodes]) == pytest.approx(
+    assert np.vdot(cap.normals, arrays["Velocity"][cap.nodes]) == pytest.approx(
         read_waveforms(standin).flow(RIGHT)[0, 10]
     )
 

@@ -27,7 +27,7 @@ from hemocal.solvers.reduction import read_waveforms
 from hemocal.solvers.render import render
 from hemocal.solvers.request import RunRequest
 from hemocal.solvers.run import Run
-from hemocal.solvers.simulate import main, simulate
+from hemocal.solvers.simulate import simulate
 
 RESTART_INTERVAL = 25
 MPI = "env OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE={ranks}"
@@ -48,9 +48,13 @@ def faulty(tmp_path, **faults):
     return Command(executable=str(faulty_solver.install(tmp_path, **faults)))
 
 
+def job_command(run, *options):
+    (jobs := run.folder.parent / "round.json").write_text(json.dumps([{"folder": str(run.folder)}]))
+    return [sys.executable, "-m", "hemocal.pipeline.job", jobs, "0", jobs.with_suffix(".log"), *options]
+
+
 def start_job(run, command, until_step):
-    arguments = [str(run.folder), "--executable", command.executable]
-    job = subprocess.Popen([sys.executable, "-m", "hemocal.solvers.simulate", *arguments])
+    job = subprocess.Popen(job_command(run, "--executable", command.executable))
     while len(solved_steps(run.folder)) < until_step:
         assert job.poll() is None
         time.sleep(0.01)
@@ -222,15 +226,14 @@ def test_a_diverging_solver_is_stopped_early(run, tmp_path):
     ("arguments", "message"),
     [
         (["--executable", "/no/solver"], "Cannot find the solver '/no/solver'"),
-        (["--launcher", "no-mpiexec -n {ranks}"], "Cannot find the launcher 'no-mpiexec'"),
+        (["--launcher", "no-mpiexec"], "Cannot find the launcher 'no-mpiexec'"),
         (["--launcher", "false"], "before its first step"),
         (["--launcher", "true"], "files incomplete"),
     ],
 )
-def test_faults_of_the_machine_leave_the_run_pending(run, arguments, message, monkeypatch):
-    monkeypatch.setattr(Clock, "listen", lambda _: None)
-    with pytest.raises(SystemExit, match=message):
-        main([str(run.folder), *arguments])
+def test_faults_of_the_machine_leave_the_run_pending(run, arguments, message):
+    job = subprocess.run(job_command(run, *arguments), capture_output=True, text=True)
+    assert job.returncode == 1 and message in job.stderr
     assert run.state == "pending"
 
 

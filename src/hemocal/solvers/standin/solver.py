@@ -61,9 +61,8 @@ class StandIn:
             )
         )
         stop_file = Path(xml.word(case.general, "Searched_file_name_to_trigger_stop"))
-        short = int(xml.word(case.general, "Number_of_initialization_time_steps", "0"))
         steps = np.arange(max(last, first + 1) + 1)
-        times = (steps - 0.9 * np.minimum(steps, short)) * case.time_step
+        times = case.times(steps)
         # Coupled outlets keep their own clock, which starts again at every launch.
         inflows, sources = -case.flow.at(times), self.outlets.source(times - times[first])
         self._begin_files()

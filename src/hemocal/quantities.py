@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -71,6 +71,7 @@ def resolve(name: str, quantity: Quantity, sites: Sites, key: str) -> Output:
 def measure(outputs: Sequence[Output], waves: Waves) -> Array:
     """(n, len(outputs))."""
     pressure, flow, mean_flow = cache(waves.pressure), cache(waves.flow), cache(waves.mean_flow)
+    waveform = cache(partial(series, pressure, flow))
 
     def one(output: Output) -> Array:
         first, last = output.sites[0], output.sites[-1]
@@ -83,7 +84,7 @@ def measure(outputs: Sequence[Output], waves: Waves) -> Array:
                 return pressure(first).max(axis=1) - pressure(last).max(axis=1)
             case "flow" if output.statistic == "mean" and output.time is None:
                 return np.sum([mean_flow(site) for site in output.sites], axis=0)
-        values = series(output, pressure, flow)
+        values = waveform(output.measure, output.sites)
         if output.time is None:
             return _STATISTICS[output.statistic](values)
         step, weight = divmod(output.time / waves.period * values.shape[1], 1)
@@ -93,10 +94,15 @@ def measure(outputs: Sequence[Output], waves: Waves) -> Array:
     return np.column_stack([one(output) for output in outputs])
 
 
-def series(output: Output, pressure: Callable[[str], Array], flow: Callable[[str], Array]) -> Array:
+def series(
+    pressure: Callable[[str], Array],
+    flow: Callable[[str], Array],
+    measure: str | None,
+    sites: tuple[str, ...],
+) -> Array:
     """The (n, t) waveform that a pressure, flow or gradient is read off."""
-    if output.measure == "flow":
-        return np.sum([flow(site) for site in output.sites], axis=0)
-    if output.measure == "gradient":
-        return pressure(output.sites[0]) - pressure(output.sites[1])
-    return pressure(output.sites[0])
+    if measure == "flow":
+        return np.sum([flow(site) for site in sites], axis=0)
+    if measure == "gradient":
+        return pressure(sites[0]) - pressure(sites[1])
+    return pressure(sites[0])

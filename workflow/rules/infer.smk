@@ -46,6 +46,7 @@ rule train:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: 4
     shell:
         "stage train {input.settings:q} {log:q} {wildcards.method}"
 

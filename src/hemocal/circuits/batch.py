@@ -1,5 +1,7 @@
 """Solves batches on a vessel tree, and turns into waveforms only the sites that are asked for."""
 
+from functools import partial
+
 import numpy as np
 
 from hemocal.arrays import Array
@@ -8,11 +10,13 @@ from hemocal.circuits.network import Network
 from hemocal.circuits.reference import solve_samples
 from hemocal.circuits.samples import Samples, gather_samples
 from hemocal.circuits.tree import Layout, Probe
+from hemocal.cores import map_on_cores, row_blocks
 from hemocal.errors import HemocalError, suggest
 from hemocal.waveforms import INLET, MMHG, Waveforms
 
 _MOST_HARMONICS = 128
 _PEAK_ERROR = 0.025 * MMHG
+_THREAD_ROWS = 2000  # of the tree, over the samples of one task: a few milliseconds
 _SPECTRA_BYTES = 2**28
 """The most that one batch keeps. Sites that do not fit are solved for again when they are asked for."""
 
@@ -23,7 +27,7 @@ class TreeSolver:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.layout = Layout(network)
-        self.asked = {self.layout.pressures[INLET]: None}
+        self.asked = dict.fromkeys([self.layout.pressures[INLET], self.layout.flows[INLET]])
         """What callers have read so far. They will read it again, so each batch records it at once."""
 
         tree = self.layout.tree(_MOST_HARMONICS)
@@ -44,9 +48,11 @@ class TreeSolver:
         count = len(samples)
         places = np.array([self.layout.places[slot] for slot in samples.slots], dtype=np.int64)
         spectra = np.empty((len(probes), count, len(tree.inflow)), complex)
-        means, converged = np.empty((len(tree.squeeze), count)), np.empty(count, bool)
-        solve_batch(tree, places, samples.matrix, np.array(probes), spectra, means, converged)
-        return spectra, means, converged
+        results = spectra, np.empty((len(tree.squeeze), count)), np.empty(count, bool)
+        solve = partial(solve_batch, tree, places, samples.matrix, np.array(probes), results)
+        blocks = row_blocks(count, 4 + _THREAD_ROWS // len(tree.parents))
+        map_on_cores(lambda rows: solve(rows.start, rows.stop), blocks)
+        return results
 
 
 def _harmonics_needed(pressure: Array) -> int:
@@ -103,7 +109,8 @@ class TreeWaves:
             # Whoever asks for one new site is likely to go on to the next.
             probes = self._solver.layout.probes
             position = probes.index(probe)
-            self._record(probes[position:] + probes[:position])
+            usual = list(self._solver.asked)[: self._capacity // 4]
+            self._record(list(dict.fromkeys([probe, *usual, *probes[position:], *probes[:position]])))
         return self._spectra[probe]
 
     def _record(self, probes: list[Probe]) -> Array:

@@ -69,17 +69,24 @@ class Tree(NamedTuple):
 
 @_compiled
 def solve_batch(
-    tree: Tree, places: Array, samples: Array, probes: Array, spectra: Array, means: Array, converged: Array
+    tree: Tree,
+    places: Array,
+    samples: Array,
+    probes: Array,
+    results: tuple[Array, Array, Array],
+    start: int,
+    stop: int,
 ) -> None:
-    """Solves for each row of `samples`, whose columns replace `tree.numbers.flat[places]`.
+    """Solves for `samples[start:stop]`, whose columns replace `tree.numbers.flat[places]`.
 
-    Fills `spectra` (probes, n, harmonics) for each (quantity, row) of `probes`, the mean flows `means`
-    (outlets, n), and `converged` (n,).
+    Fills their part of `results`: spectra (probes, n, harmonics) for each (quantity, row) of `probes`, the
+    mean flows (outlets, n), and which converged (n,).
     """
+    spectra, means, converged = results
     rows = np.zeros(len(tree.parents), _ROW)
     segments = len(rows) - len(tree.squeeze)
     numbers = tree.numbers.copy()
-    for sample in range(len(samples)):
+    for sample in range(start, stop):
         for column, place in enumerate(places):
             numbers.flat[place] = samples[sample, column]
         for first in range(0, len(tree.inflow), BAND):

@@ -84,7 +84,7 @@ class Network:
         self._places: dict[Slot, tuple[str, int | None]] = {}
         self._values = self._read_values()
         self._edited: frozenset[Slot] = frozenset()
-        self._check_values(self._values)
+        self.check_values(self._values)
         self._config = pickle.dumps(config)  # the quickest deep copy is `loads`
 
     @classmethod
@@ -144,7 +144,7 @@ class Network:
 
     def with_values(self, values: Mapping[Slot, float]) -> Self:
         changes = {slot: float(value) for slot, value in values.items()}
-        self._check_values(changes)
+        self.check_values(changes)
         network = copy.copy(self)
         network._values = self._values | changes
         network._edited = self._edited.union(changes)
@@ -199,7 +199,7 @@ class Network:
                     raise HemocalError(f"'{name}' lacks the value '{key}', which a {kind} needs.")
         return values
 
-    def _check_values(self, values: Mapping[Slot, float]) -> None:
+    def check_values(self, values: Mapping[Slot, float]) -> None:
         for (block, key), value in values.items():
             if value < self.floor((block, key)):
                 quantity = {"R": "resistance", "C": "capacitance", "L": "inductance"}[key[0]]

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,8 @@ from hemocal.arrays import Array
 from hemocal.circuits.cycles import periodic_cycle
 from hemocal.circuits.network import CAPACITANCES, RESISTANCES, Network
 from hemocal.circuits.samples import Samples, gather_samples
-from hemocal.circuits.workers import available_cores, call_in_worker
+from hemocal.circuits.workers import call_in_worker
+from hemocal.cores import map_on_cores
 from hemocal.errors import HemocalError
 from hemocal.waveforms import INLET, MMHG, Values, Waveforms
 
@@ -57,8 +57,7 @@ def solve_samples(
         except (ChildProcessError, RuntimeError) as error:
             _log.warning("svZeroDSolver failed on sample %d of %d: %s.", index + 1, len(samples), error)
 
-    with ThreadPoolExecutor(workers or available_cores()) as threads:
-        list(threads.map(solve, range(len(samples))))
+    map_on_cores(solve, range(len(samples)), workers)
     series[: len(ends)] /= MMHG
     pressures, flows = (dict(zip(ends, half, strict=True)) for half in np.split(series, 2))
     return Waveforms(

@@ -57,8 +57,10 @@ def gather_samples(
             samples.matrix[:, index] = column
     except (TypeError, ValueError):
         raise HemocalError(f"values[{samples.slots[index]}] must be a vector of numbers.") from None
-    floors = np.array([network.floor(slot) for slot in columns])
-    valid = (samples.matrix >= floors) & np.isfinite(samples.matrix)
-    if not valid.all():
-        network.with_values(samples.row(int(valid.all(axis=1).argmin())))  # refuses the value by name
+    # Only an unknown slot, or a value that is negative or not finite, can be refused.
+    doubtful = ~((samples.matrix >= 0) & (samples.matrix < np.inf)).all(axis=0)
+    network.check_values(dict.fromkeys(columns.keys() - network.values.keys(), 0.0))
+    for index in np.flatnonzero(doubtful).tolist():
+        for extreme in samples.matrix[:, index].min(), samples.matrix[:, index].max():
+            network.check_values({samples.slots[index]: extreme})
     return samples

@@ -17,13 +17,6 @@ from typing import Any
 _idle: list[subprocess.Popen[bytes]] = []
 
 
-def available_cores() -> int:
-    """The cores that this job was given. Snakemake states a rule's share in OMP_NUM_THREADS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, max(1, int(share))) if share.isdigit() else cores
-
-
 def call_in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     """Returns or raises what the function does, and raises ChildProcessError if its process dies."""
     try:

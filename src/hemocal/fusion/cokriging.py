@@ -13,12 +13,12 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
+from hemocal.cores import BLOCK, by_blocks, map_on_cores
 from hemocal.fusion.kernel import Kernel, doubt
 
 FOLDS = 5
 MOST_RUNS = 256  # that set the hyperparameters and the shape of the variance
 MOST_IN_MEAN = 2500  # the cost grows with their cube; any others only test the fit
-BLOCK = 2**16  # matrix entries handled at once, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,11 @@ class Cokriging:
 
     def variance(self, x: Array, low: Array | None = None) -> Array:
         features = self.units.features(x, low)
-        blocks = _blocks(features, self.coefficients[:, :MOST_RUNS].size)
-        explained = np.hstack([np.square(self._project(block)).sum(axis=2) for block in blocks])
+        explained = by_blocks(
+            lambda rows: np.square(self._project(features[rows])).sum(axis=2),
+            len(x),
+            self._whitener[:, 0].size,
+        )
         return self.amplitude * np.maximum(self.kernel.variance(features) - explained, 0).T
 
     def covariance(self, x_a: Array, low_a: Array | None, x_b: Array, low_b: Array | None) -> Array:
@@ -110,8 +113,8 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
         relevance = np.hstack([relevance, np.where(np.eye(outputs), 0.3, 0.03 / outputs)])
 
     groups = np.array_split(np.arange(outputs), min(outputs, 1 + outputs * runs**2 // BLOCK))
-    with threadpool_limits(1, "blas"):  # threads only slow matrices this small
-        fits = [_fit_outputs(features, targets[group], relevance[group]) for group in groups]
+    with threadpool_limits(1, "blas"):  # its own threads only slow matrices this small
+        fits = map_on_cores(lambda group: _fit_outputs(features, targets[group], relevance[group]), groups)
     weights, coefficients, residuals, surprise = map(np.concatenate, zip(*fits, strict=True))
     held_out = units.size * residuals.T[np.argsort(order)] if runs > 1 else y - (0 if low is None else low)
     # The mean surprise, with a margin for its own error that keeps 90% intervals near 90% with few runs.
@@ -149,11 +152,7 @@ def _leave_one_out(kernel: Kernel, features: Array, targets: Array) -> tuple[Arr
 
 
 def _mean(kernel: Kernel, features: Array, runs: Array, coefficients: Array) -> Array:
-    blocks = _blocks(features, coefficients.size)
-    return np.hstack([np.einsum("man,mn->ma", kernel(block, runs), coefficients) for block in blocks])
+    def block(rows: slice) -> Array:
+        return np.einsum("man,mn->ma", kernel(features[rows], runs), coefficients)
 
-
-def _blocks(features: Array, entries_per_row: int) -> list[Array]:
-    """Never so few rows that setting up the kernel outweighs evaluating it."""
-    rows = max(BLOCK // entries_per_row, 64)
-    return np.split(features, np.arange(rows, len(features), rows))
+    return by_blocks(block, len(features), coefficients.size)

@@ -5,8 +5,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
+from hemocal.cores import by_blocks, map_on_cores
 from hemocal.fusion.basis import Basis, uniform_quantiles
 from hemocal.fusion.conditional import Conditional, Hyperparameters, Link, links_to, typical_spread
 from hemocal.fusion.screening import Screen
@@ -28,14 +30,14 @@ class Features:
     low_centre: Array
     low_spread: Array
 
-    def __call__(self, x: Array, low: Array | None) -> Array:
-        """(m, n, features), or (1, n, features) when there is no low-fidelity model."""
-        terms = self.basis(x)[None, :, 1:]
+    def __call__(self, x: Array, low: Array | None) -> tuple[Array, Array]:
+        """The (n, f) features that all outputs share, and the (m, n, k) that each has to itself."""
+        terms = self.basis(x)[:, 1:]
         if low is None or not self.low_spread.size:
-            return terms
+            return terms, np.empty((1, len(x), 0))
         scaled = (low - self.low_centre) / self.low_spread
         own = scaled.T[..., None]
-        return np.dstack([np.dstack([terms, scaled[None]]).repeat(len(own), axis=0), own * x, own**2])
+        return np.hstack([terms, scaled]), np.dstack([own * x, own**2])
 
     def own(self, output: int) -> list[int]:
         """The feature that is this output's low-fidelity value, if there is one."""
@@ -70,22 +72,44 @@ class NetworkRegression:
     held_out: Array
 
     def predict(self, x: Array, low: Array | None = None) -> Array:
-        return self.level + np.matvec(self._centred(x, low), self.coefficients).T
+        return self.level + _weighted(*self._centred(x, low), self.coefficients).T
 
     def variance(self, x: Array, low: Array | None = None) -> Array:
-        centred = self._centred(x, low)
-        unknown = np.matvec(centred**2, self.prior) - ((centred @ self.learned.mT) ** 2).sum(axis=-1)
+        shared, own = self._centred(x, low)
+
+        def explained(rows: slice) -> Array:
+            projected = self._project(shared[rows], own[:, rows])
+            return np.vecdot(projected, projected)
+
+        unknown = _weighted(shared**2, own**2, self.prior) - by_blocks(
+            explained, len(x), self.learned[..., 0].size
+        )
         return unknown.T.clip(0) + self.residual * (1 + 1 / len(self.held_out))
 
     def covariance(self, x_a: Array, low_a: Array | None, x_b: Array, low_b: Array | None) -> Array:
         """(m, len(x_a), len(x_b)) covariance of the error."""
         a, b = self._centred(x_a, low_a), self._centred(x_b, low_b)
-        unknown = (a * self.prior[:, None]) @ b.mT - (a @ self.learned.mT) @ (self.learned @ b.mT)
+        priors = np.split(self.prior[:, None], [a[0].shape[1]], axis=2)
+        unknown = sum((left * prior) @ right.mT for left, right, prior in zip(a, b, priors, strict=True))
+        unknown -= self._project(*a) @ self._project(*b).mT
         same = (x_a[:, None] == x_b).all(axis=-1)
         return unknown + self.residual[:, None, None] * (same + 1 / len(self.held_out))
 
-    def _centred(self, x: Array, low: Array | None) -> Array:
-        return self.features(x, low) - self.feature_mean[:, None]
+    def _centred(self, x: Array, low: Array | None) -> tuple[Array, Array]:
+        shared, own = self.features(x, low)
+        count = shared.shape[1]
+        return shared - self.feature_mean[0, :count], own - self.feature_mean[:, None, count:]
+
+    def _project(self, shared: Array, own: Array) -> Array:
+        """(m, n, rank) of the features along what the runs have taught."""
+        count = shared.shape[1]
+        return shared @ self.learned[..., :count].mT + own @ self.learned[..., count:].mT
+
+
+def _weighted(shared: Array, own: Array, weights: Array) -> Array:
+    """(m, n) sums of each output's features times its row of `weights`."""
+    count = shared.shape[1]
+    return weights[:, :count] @ shared.T + np.matvec(own, weights[:, count:])
 
 
 def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegression:
@@ -97,16 +121,14 @@ def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegr
     basis = screen.basis(relevances, d + int(np.clip(4 * n, 40, 250)), ORDER)
     cheap, standard = np.empty((n, 0)) if low is None else low, np.sqrt(3) * x
     features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, standard) for c in cheap.T]))
-    design, rng = features(x, low), np.random.default_rng(seed)
-    folds = np.array_split(rng.permutation(n), min(n, FOLDS)) if 1 < n <= MANY_RUNS else []
+    shared, separate = features(x, low)
+    order = np.random.default_rng(seed).permutation(n)
+    folds = np.array_split(order, min(n, FOLDS)) if 1 < n <= MANY_RUNS else []
 
     def fit(output: int, hidden: Array | list[int]) -> _Fit:
         """To all runs, with hyperparameters that have not seen the `hidden` ones."""
-        columns, own, seen = (
-            design[output % len(design)],
-            features.own(output),
-            np.delete(np.arange(n), hidden),
-        )
+        columns = np.hstack([shared, separate[output % len(separate)]])
+        own, seen = features.own(output), np.delete(np.arange(n), hidden)
         centred, spread = y[:, output] - y[:, output].mean(), typical_spread(y[:, output], standard)
         relevance = (
             screen.relevance(x[seen], centred[seen]) if len(hidden) and not own else relevances[output]
@@ -114,14 +136,21 @@ def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegr
         priors = features.priors(output, [relevance] if d == 1 or n > MANY_RUNS else [np.ones(d), relevance])
         links = links_to((0,), 0.0, features.low_spread[[output]] / spread) if own else [Link()]
         posterior = Conditional(columns[seen], priors, columns[seen][:, own], centred[seen] / spread, links)
-        return _regress(columns, centred, spread, own, posterior.draw(32, rng))
+        draws = posterior.draw(32, np.random.default_rng([seed, output, *hidden]))
+        return _regress(columns, centred, spread, own, draws)
 
-    fits = [fit(output, []) for output in range(y.shape[1])]
-    for (output, full), fold in product(enumerate(fits), folds):
-        full.held_out[fold] = fit(output, fold).held_out[fold]
+    def validated(output: int) -> _Fit:
+        full = fit(output, [])
+        for fold in folds:
+            full.held_out[fold] = fit(output, fold).held_out[fold]
+        return full
+
+    with threadpool_limits(1, "blas"):  # its own threads only slow matrices this small
+        fits = map_on_cores(validated, range(y.shape[1]))
     stacked = _Fit(*map(np.array, zip(*fits, strict=True)))
     held_out = stacked.held_out.T if n > 1 else y - (0 if low is None else low)
-    return NetworkRegression(features, design.mean(axis=1), y.mean(axis=0), *stacked[:-1], held_out)
+    means = np.hstack([np.tile(shared.mean(axis=0), (len(separate), 1)), separate.mean(axis=1)])
+    return NetworkRegression(features, means, y.mean(axis=0), *stacked[:-1], held_out)
 
 
 class _Fit(NamedTuple):

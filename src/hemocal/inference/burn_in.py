@@ -13,7 +13,7 @@ from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.inference.charts import Chart
 from hemocal.inference.dream import MOVES, Kernel, LogDensity, State, step
-from hemocal.inference.mixture import fit_mixture, fit_single
+from hemocal.inference.mixture import cover, fit_mixture, fit_single
 from hemocal.inference.plan import Plan
 
 SNAPSHOTS = 8
@@ -94,8 +94,12 @@ def temper(
     kept = resample(rng, weights > 1e-9, len(x) // 64 * 64)
     x, values, weights = x[kept], values[kept], weights[kept] / weights[kept].mean()
 
-    name, everyone = _straightest(charts, x, values, weights)
-    mixture = fit_mixture(everyone.points, weights, everyone.log_prior + powers[1] * (values - values.max()))
+    name = _straightest(charts, x, values, weights)
+    everyone = State.at(charts[name], x, values)
+    log_target = everyone.log_prior + powers[1] * (values - values.max())
+    mixture = fit_mixture(everyone.points, weights, log_target)
+    if powers[1] == 1:  # before, a walker that sticks is dropped at the next reweighting
+        mixture = cover(mixture, everyone.points, weights, log_target)
     # Light components get more than their share of proposals, so that a minor mode is not forgotten.
     mixture = replace(mixture, weights=0.85 * mixture.weights + 0.15 / len(mixture.weights))
     archive = everyone.points[resample(rng, weights, min(len(x), 2048))]
@@ -111,14 +115,16 @@ def resample(rng: Generator, weights: Array, count: int) -> Array:
     return np.searchsorted(edges, (np.arange(count) + rng.random()) / count * edges[-1])
 
 
-def _straightest(charts: dict[str, Chart], x: Array, values: Array, weights: Array) -> tuple[str, State]:
-    """The chart in which one ellipsoid describes the population best."""
-    states = {name: State.at(chart, x, values) for name, chart in charts.items()}
+def _straightest(charts: dict[str, Chart], x: Array, values: Array, weights: Array) -> str:
+    """The chart in which one ellipsoid describes the population best. A part of it is enough to tell."""
+    rows = np.linspace(0, len(x) - 1, min(len(x), max(512, 16 * x.shape[1]))).astype(int)
+    x, values, weights = x[rows], values[rows], weights[rows]
 
-    def score(state: State) -> float:
+    def score(name: str) -> float:
+        state = State.at(charts[name], x, values)
         return weights @ (fit_single(state.points, weights).log_density(state.points) - state.log_prior)
 
-    return max(states.items(), key=lambda item: score(item[1]))
+    return max(charts, key=score)
 
 
 def _explore(

@@ -16,6 +16,7 @@ from hemocal.errors import HemocalError
 from hemocal.inference.acquisition import ROUGH, TOLERANCE, Outlook, look_ahead
 from hemocal.inference.likelihood import Likelihood, fit_noise
 from hemocal.inference.noise import Measurements
+from hemocal.inference.plan import COST_PER_PARAMETER, emulator_cost
 from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
 from hemocal.settings.sampler import Sampler
@@ -91,7 +92,14 @@ def calibrate(
 
     base = high if row.base == "high" else low
     likelihood = Likelihood(measurements, base, emulator, flow, carry_error=row.noise == "carried")
-    posterior = sample(likelihood, space, derive_seed(seed, "sample"), sampler, likelihood.predict)
+    posterior = sample(
+        likelihood,
+        space,
+        derive_seed(seed, "sample"),
+        sampler,
+        likelihood.predict,
+        cost=_cost(likelihood, space),
+    )
     reached = check_fit(likelihood, space, posterior.best, seed)
     for problem in reached.problems([f"observed[{j}]" for j in range(len(measurements.seen))]):
         log.warning("The posterior does not fit. %s", problem)
@@ -107,7 +115,14 @@ def calibrate(
 
 def _next_round(likelihood: Likelihood, space: Space, seed: int) -> Outlook:
     seed = derive_seed(seed, "round")
-    return look_ahead(likelihood, sample(likelihood, space, seed, ROUGH).samples, seed)
+    return look_ahead(
+        likelihood, sample(likelihood, space, seed, ROUGH, cost=_cost(likelihood, space)).samples, seed
+    )
+
+
+def _cost(likelihood: Likelihood, space: Space) -> float:
+    runs = len(likelihood.emulator.x) if likelihood.emulator else 0
+    return COST_PER_PARAMETER * len(space) + emulator_cost(len(likelihood.measurements.seen), runs)
 
 
 def _check_arguments(high: Any, low: Any, method: str, runs: int, max_runs: int, seed: int) -> None:

@@ -87,10 +87,10 @@ def fit_mixture(points: Array, weights: Array, log_target: Array) -> Mixture:
         mixture = _maximise(train[0], shares)
         for _ in range(EM_STEPS):
             mixture = _maximise(train[0], _shares(mixture, *train))
-    return _cover(_maximise(points, _shares(best, points, weights)), points, weights, log_target)
+    return _maximise(points, _shares(best, points, weights))
 
 
-def _cover(mixture: Mixture, points: Array, weights: Array, log_target: Array) -> Mixture:
+def cover(mixture: Mixture, points: Array, weights: Array, log_target: Array) -> Mixture:
     """Stretches the mixture over the points where it is too thin, because a chain would stick there."""
     emphasis = np.zeros(len(points))
     for _ in range(COVER_STEPS):

@@ -45,6 +45,11 @@ class Plan:
         return max(ess / diagnostics.least_ess, (diagnostics.rhat.max() - 1) / (self.settings.rhat - 1))
 
 
+def emulator_cost(outputs: int, runs: int) -> float:
+    """Roughly the seconds that an emulator and its error add to one evaluation."""
+    return 3e-8 * outputs * min(runs, 500) + 6e-9 * outputs**2
+
+
 def make_plan(settings: Sampler, dimension: int, cost: float | None) -> Plan:
     cost = COST_PER_PARAMETER * dimension if cost is None else cost
     if not 0 < cost < float("inf"):

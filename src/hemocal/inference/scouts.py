@@ -10,16 +10,16 @@ from numpy.random import Generator
 from scipy.special import logsumexp
 
 from hemocal.arrays import Array
-from hemocal.inference.burn_in import Draws, draw_prior, resample
+from hemocal.inference.burn_in import Draws, resample
 from hemocal.inference.charts import Chart, Gaussianised
 from hemocal.inference.dream import LogDensity, State
 from hemocal.inference.mixture import Mixture
 from hemocal.inference.optimise import DIFFERENCE, Height, climb, make_height
 from hemocal.inference.plan import Plan
 
-MAX_SCOUTS = 96
-SECONDS = 10
-"""The stated cost that the search may have."""
+SCOUTS, PROBES = (4, 64), (256, 16384)  # at least, and at most
+SECONDS = 5
+"""The stated cost that the probes may have, and the scouts again."""
 ITERATIONS = 30
 MAX_MODES = 8
 NEGLIGIBLE = 1e-3
@@ -38,9 +38,6 @@ def restore_modes(
     """The population with walkers in each mode that it lacks, or None. `mixture` fits it in `chart`."""
     x, values = population.rows()
     dimension = x.shape[1]
-    scouts = min(MAX_SCOUTS, int(SECONDS / (plan.cost * ITERATIONS * (2 * dimension + 16) / 2)))
-    if not scouts:
-        return None
 
     def excess(x: Array, values: Array) -> Array:
         """log(posterior / mixture). Over the population it is about the log of the mass found so far."""
@@ -48,8 +45,7 @@ def restore_modes(
         return state.log_prior + values - mixture.log_density(state.points)
 
     height = make_height(log_likelihood, gaussianised)
-    prior_x, prior_values = draw_prior(rng, gaussianised, dimension, log_likelihood, plan).rows()
-    starts = _summits(gaussianised.points(prior_x), prior_values, scouts)
+    starts = _starts(rng, x, gaussianised, log_likelihood, plan)
     peaks, tops, axes = climb(height, starts, np.eye(dimension), ITERATIONS, tolerance=0.05)
     peak_x, known = gaussianised.values(peaks), excess(x, values)
     log_mass = np.median(known)
@@ -77,9 +73,32 @@ def restore_modes(
     return _merge(rng, parts, np.array(log_masses), population) if len(parts) > 1 else None
 
 
+def _starts(
+    rng: Generator, found: Array, chart: Gaussianised, log_likelihood: LogDensity, plan: Plan
+) -> Array:
+    """Where the scouts set out: mostly at draws from the prior that slope away from the `found` posterior.
+
+    That test takes two evaluations and not a whole climb, so it reaches basins that are far smaller.
+    """
+    dimension = found.shape[1]
+    scouts = int(np.clip(SECONDS / (plan.cost * ITERATIONS * (dimension + 8)), *SCOUTS))
+    probes = int(np.clip(min(SECONDS / plan.cost / 2, 1024 * dimension**2), *PROBES))
+    points = rng.standard_normal((probes, dimension))
+    x, known = chart.values(points), found[:: max(1, len(found) // 64)]
+    anchors = chart.points(known)
+    nearest = known[np.argmin((anchors**2).sum(axis=1) - 2 * points @ anchors.T, axis=1)]
+    values, nearer = (
+        np.concatenate([log_likelihood(part) for part in np.array_split(rows, 1 + len(x) // 4096)])
+        for rows in (x, x + 0.01 * (nearest - x))
+    )
+    possible, away = values > -np.inf, nearer < values
+    anywhere = _summits(points[possible], values[possible], scouts // 4)
+    return np.vstack([anywhere, _summits(points[away], values[away], scouts - len(anywhere)), anchors[:1]])
+
+
 def _summits(points: Array, values: Array, count: int) -> Array:
-    """The points that are furthest from any better one, and so likely to lie on different hills."""
-    ranked = points[np.argsort(-values, kind="stable")[: len(values) // 2]].astype(np.float32)
+    """The good points that are furthest from any better one, and so likely to lie on different hills."""
+    ranked = points[np.argsort(-values, kind="stable")[:1024]].astype(np.float32)
     squares = (ranked**2).sum(axis=1)
     distances = squares - 2 * ranked @ ranked.T
     isolation = distances.min(axis=1, where=np.tri(len(ranked), k=-1, dtype=bool), initial=np.inf) + squares

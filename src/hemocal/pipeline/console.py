@@ -1,5 +1,7 @@
 """What a command says: progress and errors as plain lines, on the terminal and in a log."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -14,6 +16,9 @@ log = logging.getLogger("hemocal")
 @contextmanager
 def logged(path: Path | None = None) -> Iterator[None]:
     """Ends the process, with a message and no traceback, on bad input or a fault of the file system."""
+    # Sweeping the objects of Numba and SciPy, as they load and again at exit, takes a third of a short stage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log.setLevel(logging.INFO)
     log.propagate = False
     log.addHandler(logging.StreamHandler())

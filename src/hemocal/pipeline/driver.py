@@ -18,7 +18,7 @@ from hemocal.pipeline.console import log, logged
 from hemocal.pipeline.layout import Layout
 
 _PLAN_VARIABLE = "HEMOCAL_PLAN"
-MANY_PARAMETERS = 12  # from here on, sampling takes long enough to repay starting MPI
+MPI_SECONDS = 5  # of sampling, from which starting MPI pays
 
 
 @dataclass(frozen=True)
@@ -124,13 +124,14 @@ def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
         if alone:
             layout.stored_runs.unlink(missing_ok=True)
 
+    evaluations = 20_000 + 4000 * len(problem.space)  # about what the sampler takes
     plan = Plan(
         solver=layout.solver,
         snapshot=str(problem.freeze()),
         digests=stage_digests(problem),
         emulators={name: problem.method(name).emulator for name in problem.methods},
         predicts=bool(problem.predicted),
-        sampler_cores=4 if len(problem.space) >= MANY_PARAMETERS else 1,
+        sampler_cores=4 if evaluations * problem.sampling_cost("auto") > MPI_SECONDS else 1,
         launch=launch,
         first_round=first_round,
     )

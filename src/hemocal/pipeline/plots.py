@@ -14,7 +14,7 @@ from hemocal.inference.posterior import Posterior
 from hemocal.pipeline.dataset import Dataset
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.training import Trained, best_circuit, load_trained
-from hemocal.quantities import Output, series
+from hemocal.quantities import series
 from hemocal.report.data import Anatomy, Band, PlotData
 from hemocal.solvers.derived import surface_pressure
 from hemocal.solvers.reduction import read_waveforms
@@ -73,16 +73,15 @@ def _bands(problem: Problem, x: Array, trained: Trained | None, confirmed: Run |
             shown.setdefault((output.measure, output.sites), []).append(index)
     waves, run, bands = circuit.waves(x), confirmed and read_waveforms(confirmed), []
     for (measure, sites), indices in list(shown.items())[:MOST_BANDS]:
-        output = Output("", measure, sites, "mean", "mL/s" if measure == "flow" else "mmHg", None)
-        values = series(output, waves.pressure, waves.flow)
+        values = series(waves.pressure, waves.flow, measure, sites)
         bands.append(
             Band(
                 title=f"{measure} at {', '.join(sites) if len(sites) < 4 else f'{len(sites)} outlets'}",
-                unit=output.unit,
+                unit="mL/s" if measure == "flow" else "mmHg",
                 time=np.linspace(0, waves.period, values.shape[1], endpoint=False),
                 quantiles=np.nanquantile(values, [0.05, 0.5, 0.95], axis=0),
                 outputs=tuple(indices),
-                run=series(output, run.pressure, run.flow)[0] if run else None,
+                run=series(run.pressure, run.flow, measure, sites)[0] if run else None,
             )
         )
     return tuple(bands)

@@ -11,6 +11,7 @@ from hemocal.circuits.network import Network
 from hemocal.emulators.methods import Method, row_of
 from hemocal.errors import HemocalError
 from hemocal.files import digest, read_json, write_json
+from hemocal.inference.plan import emulator_cost
 from hemocal.observations import read_observations
 from hemocal.parameters import Parameterisation, expand
 from hemocal.pipeline.layout import Layout, study_file
@@ -89,6 +90,16 @@ class Problem:
         elif name == "low" and self.emulates_low:
             name = "auto"
         return row_of(name, self.settings.training.flow_over)
+
+    def sampling_cost(self, method: str) -> float:
+        """Roughly the seconds that one sample of the likelihood takes. Stated, not timed, so that runs repeat."""
+        row = self.method(method)
+        model = self.high if row.base == "high" else self.low if row.base else None
+        runs = len(self.high.table.rows) if isinstance(self.high, TableModel) else self.max_runs
+        cost = 1e-5 + (emulator_cost(len(self.outputs), runs) if row.emulator else 0)
+        if isinstance(model, CircuitModel) and model.circuit.batched:
+            return cost + 2e-6 * len(model.network.vessels)
+        return 0.1 if isinstance(model, CircuitModel) and row.base == "high" else cost
 
     def offered(self, model: StudyModel, prediction: str) -> Output | None:
         """What a model gives toward a prediction: the quantity itself, or else its proxy."""

@@ -52,7 +52,7 @@ def _adapt(campaign: Campaign) -> None:
     data, seed = gather(problem), derive_seed(problem.settings.seed, f"round after {len(campaign.planned)}")
     guide = training.train(problem, data, "refit" if data.waves else "cokriging")
     likelihood = training.likelihood(problem, "auto", guide)
-    posterior = sample(likelihood, problem.space, seed, ROUGH, cost=training.cost_of(problem, "auto"))
+    posterior = sample(likelihood, problem.space, seed, ROUGH, cost=problem.sampling_cost("auto"))
     outlook = look_ahead(likelihood, posterior.samples, seed)
     enough = len(data.x) + 1 >= max(problem.method(name).fewest_runs for name in problem.methods)
     batch = outlook.next_batch(

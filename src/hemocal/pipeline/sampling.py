@@ -13,7 +13,7 @@ from hemocal.inference.posterior import Posterior, sample
 from hemocal.inference.reachability import check_fit
 from hemocal.pipeline.digests import stage_digests, stamp
 from hemocal.pipeline.problem import Problem
-from hemocal.pipeline.training import cost_of, load_likelihood
+from hemocal.pipeline.training import load_likelihood
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def sample_method(problem: Problem, method: str, comm: Communicator = None) -> N
         likelihood.predict,
         comm,
         layout.checkpoint(f"sample-{method}", inputs),
-        cost_of(problem, method),
+        problem.sampling_cost(method),
     )
     if comm is not None and comm.rank:
         return

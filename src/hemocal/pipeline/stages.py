@@ -101,7 +101,7 @@ def launch_chains(problem: Problem, method: str, ranks: str, launcher: str) -> N
         return chains(problem, method, ranks)
     words = words or [str(Path(sysconfig.get_path("scripts")) / "mpiexec"), "-launcher", "fork"]
     stage = [sys.executable, "-m", __spec__.name, "chains", *sys.argv[2:4], method, ranks]
-    os.execvp(words[0], [*words, "-n", ranks, *stage])
+    os.execvpe(words[0], [*words, "-n", ranks, *stage], os.environ | {"OMP_NUM_THREADS": "1"})
 
 
 def chains(problem: Problem, method: str, ranks: str) -> None:

@@ -105,15 +105,6 @@ def load_likelihood(problem: Problem, method: str) -> Likelihood:
     return likelihood(problem, method, load_trained(problem, method), flow)
 
 
-def cost_of(problem: Problem, method: str) -> float:
-    """Roughly the seconds that one sample of the likelihood takes. Stated, not timed, so that runs repeat."""
-    base = problem.method(method).base
-    model = problem.high if base == "high" else problem.low if base else None
-    if not isinstance(model, CircuitModel) or (base != "high" and not model.circuit.batched):
-        return 1e-5
-    return 1e-5 + 2e-6 * len(model.network.vessels) if model.circuit.batched else 0.1
-
-
 def _refit(problem: Problem, data: Dataset, seed: int) -> Trained:
     from hemocal.emulators.refit import PROBES, fit_refit
 

@@ -20,7 +20,7 @@ HERE = Path(__file__).absolute().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
 from circuit_models import random_tree  # noqa: E402
-from studies import BIN, PRESSURES, demo_study, edit, small_study  # noqa: E402
+from studies import BIN, PRESSURES, TOTALS, demo_study, edit, small_study, stored_runs  # noqa: E402
 
 PEERS = ("circuit", "sampler", "paper", "reduction", "fusion")
 PRELUDE = """
@@ -72,7 +72,41 @@ def rows(folder):
         observations=PRESSURES | {"right": {"flow_fraction": "cap_right_iliac", "value": 0.43, "std": 0.02}},
     )
     yield "command: run, demo after editing an observation", [hemocal, "run", demo]
+    edit(demo, observations=PRESSURES)
+    yield (
+        "snakemake: demo after removing an observation",
+        [*snakemake, "--directory", demo, "-s", demo / "Snakefile"],
+    )
+    edit(demo, sampler={"ess": 5000})
+    yield "Python: Study.run, demo after editing the sampler", python("hemocal.Study('demo').run()")
     yield "Python: Study.posterior, demo", python("hemocal.Study('demo').posterior()")
+    key = next((run.folder.name for run in stored_runs(demo)), "")
+    yield "command: export, a demo run", [hemocal, "export", demo, key, "run.xdmf"]
+    for runs in 10, 1000:
+        study = small_study(
+            folder / f"imported{runs}",
+            runs,
+            solver="svmultiphysics",
+            parameters=TOTALS,
+            observations=PRESSURES,
+        )
+        table = np.random.default_rng(0).uniform([0.7, 0.5, 110, 70], [1.4, 2, 150, 100], (runs, 4))
+        np.savetxt(study / "runs.csv", table, delimiter=",", header=",".join([*TOTALS, *PRESSURES]))
+        yield f"command: import, a table of {runs:,} runs", [hemocal, "import", study, study / "runs.csv"]
+
+    subprocess.run([sys.executable, HERE / "big_job.py", folder / "job"], check=True)
+    yield "command: init --from, a mesh of 5 million elements", [hemocal, "init", "big", "--from", "job"]
+    if (folder / "big").exists():
+        edit(
+            folder / "big",
+            solver="standin",
+            observations=PRESSURES,
+            design={"runs": 1},
+            predictions={"shear": {"wall_shear_stress": "wall"}},
+        )
+    yield "command: check, 5 million elements", [hemocal, "check", "big"]
+    yield "command: run, 5 million elements, 1 stand-in run, wall shear", [hemocal, "run", "big"]
+
     for runs in 10, 50:
         study = small_study(folder / f"runs{runs}", runs)
         yield f"command: {runs} stand-in runs alone", [hemocal, "run", study, "runs"]
@@ -104,6 +138,12 @@ def rows(folder):
             f"hemocal.sample(lambda x: -50 * x.sum(axis=1) ** 2, priors(5), settings=Sampler(draws={draws}))"
         )
         yield f"Python: sample, 5 parameters{', a million draws' if draws else ''}", python(code)
+    for d, m, runs in (3, 3, 10), (15, 24, 250):
+        code = (
+            f"high, low = models({d}, {m}); x, new = np.split(np.random.default_rng(0).uniform(-1, 1, (10_000, {d})), [{runs}])\n"
+            "hemocal.fit_emulator(x, high(x), low(x)).predict(new, low(new))"
+        )
+        yield f"Python: fit_emulator and predict, {d} inputs, {m} outputs, {runs} runs", python(code)
     yield "Python: calibrate, 3 inputs, 3 outputs, 10 runs", calibration(3, 3, 10)
     yield "Python: calibrate, 5 inputs, 100 outputs, 100 runs", calibration(5, 100, 100)
     yield "Python: calibrate, 8 inputs, 3 outputs, 1,000 runs", calibration(8, 3, 1000)

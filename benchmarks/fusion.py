@@ -16,7 +16,7 @@ from hemocal.fusion.allocation import allocate
 from hemocal.fusion.fuse import fuse
 from hemocal.fusion.prediction import predict
 from hemocal.fusion.runs import Source
-from hemocal.fusion.sampling import Plan
+from hemocal.fusion.sampling import Scheme
 from hemocal.space import Prior, Space
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -122,10 +122,14 @@ def unrelated():
 
 def sampling():
     runs, (means, covariance), rows = np.array([30, 90, 300]), moments(RELATED), []
-    cases = [("mc", "none", Plan.multifidelity(runs[:1]), {}), ("mlmc", "1", Plan.multilevel(runs), {})]
+    cases = [("mc", "none", Scheme.multifidelity(runs[:1]), {}), ("mlmc", "1", Scheme.multilevel(runs), {})]
     for method, plan, known in [
-        ("mfmc", Plan.multifidelity, {}),
-        ("control_variates", lambda n: Plan.control_variates(n, known_means=True), {"low_means": means[1:]}),
+        ("mfmc", Scheme.multifidelity, {}),
+        (
+            "control_variates",
+            lambda n: Scheme.control_variates(n, known_means=True),
+            {"low_means": means[1:]},
+        ),
     ]:
         cases += [
             (method, "fixed", plan(runs), known | {"weights": plan(runs).best_weights(covariance)[1:]}),
@@ -190,7 +194,7 @@ def coronary():
     splits = [np.random.default_rng(seed).permutation(len(x)) for seed in SEEDS]
 
     space = Space({name: Prior(data[name].min(), data[name].max(), log=True) for name in inputs})
-    plan, rows = Plan.multifidelity([25, len(x)]), []
+    plan, rows = Scheme.multifidelity([25, len(x)]), []
     for name in data.dtype.names[-5:]:
         errors = []
         for seed, order in enumerate(splits):
@@ -289,9 +293,9 @@ def peer():
             theirs = AnalyticalAllocator(estimator).allocate(budget)
             runs = allocate(method, covariance, costs, budget)
             if method == "mlmc":
-                variance = Plan.multilevel(runs).variance(covariance, np.ones(3))
+                variance = Scheme.multilevel(runs).variance(covariance, np.ones(3))
             else:
-                variance = (plan := Plan.multifidelity(runs)).variance(
+                variance = (plan := Scheme.multifidelity(runs)).variance(
                     covariance, plan.best_weights(covariance)
                 )
             ratio = variance / estimator._covariance_from_npartition_samples(theirs.npartition_samples).item()

@@ -18,9 +18,9 @@ from scipy import stats
 import hemocal
 from hemocal import examples
 from hemocal.arrays import Model
-from hemocal.emulators.dense import dense_recipe
-from hemocal.emulators.fitting import Task
-from hemocal.emulators.neuram import neuram_recipe
+from hemocal.emulators.neural.dense import dense_recipe
+from hemocal.emulators.neural.fitting import Task
+from hemocal.emulators.neural.neuram import neuram_recipe
 from hemocal.inference.comparison import hellinger, neighbour_kl
 from hemocal.inference.flow import fit_flow
 from hemocal.inference.grid import grid_posterior

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import qmc
 
-from hemocal.emulators.dense import fit_dense
-from hemocal.emulators.neuram import fit_neuram
+from hemocal.emulators.neural.dense import fit_dense
+from hemocal.emulators.neural.neuram import fit_neuram
 from hemocal.settings.training import Training
 
 

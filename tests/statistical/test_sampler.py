@@ -36,6 +36,7 @@ def test_correlated_gaussian_cut_by_a_bound(settings):
         (3, (1e-4, 1e-4), 0.03),
         (2, (0.002, 0.05), 0.5),
         (10, (0.02, 0.03), 0.3),
+        (8, (0.015, 0.045), 0.5),
     ],
 )
 def test_two_modes_get_their_weights(dimension, widths, weight):

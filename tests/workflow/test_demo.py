@@ -99,7 +99,13 @@ def test_a_new_measurement_is_sampled_again_and_buys_nothing(demo):
     with pytest.raises(hemocal.HemocalError, match="Run it again"):
         study.posterior()
     assert "Out of date: sample" in command(demo, "hemocal", "status", ".")
+    tuned = demo / "results" / "standin" / "tuned"
+    (own_run := tuned / "128-procs").mkdir()
+    (own_run / "histor.dat").write_text("17 hours of work")
+    its_input = (tuned / "solver.xml").read_text()
     assert rules_in(snakemake(demo)) == FROM_SAMPLING
+    assert (own_run / "histor.dat").exists()
+    assert (own_run / "solver.xml").read_text() == its_input != (tuned / "solver.xml").read_text()
     assert study.posterior().samples[..., 0].mean() > 1.05 * mean
     assert study.summary()["confirming_run"]["stale"] and store_state(demo) == before
     change(demo, "value: 0.40", "value: 0.45")

@@ -6,9 +6,12 @@ import signal
 import subprocess
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import faulty_solver
 import numpy as np
+import psutil
 import pytest
 import yaml
 from studies import ROOT, command, small_study, start, stored_runs
@@ -74,9 +77,33 @@ def slow_study(tmp_path, seconds_per_step, runs=1, **simulate):
     return study
 
 
-def test_the_shipped_profile_queues_only_runs_and_chains(slurm, tmp_path):
-    study = small_study(tmp_path / "my study")
-    command(study, *PROFILE, before=slurm.inside)
+def busy_threads(study):
+    """For each of our processes inside a job, its module and how many of its threads have done real work."""
+    found = {}
+    for process in psutil.process_iter(["cmdline", "cwd"]):
+        words, folder = process.info["cmdline"] or [], process.info["cwd"] or ""
+        with suppress(psutil.NoSuchProcess):
+            if (
+                folder.startswith(str(study))
+                and "hemocal." in "".join(words[2:3])
+                and "SLURM_JOB_ID" in process.environ()
+            ):
+                found[words[2], process.pid] = sum(thread.user_time > 0.05 for thread in process.threads())
+    return found
+
+
+def test_the_shipped_profile_queues_only_runs_and_chains_and_a_rank_has_one_thread(
+    slurm, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")  # as a user's login shell might
+    study, threads = small_study(tmp_path / "my study"), {}
+    with ThreadPoolExecutor() as pool:
+        workflow = pool.submit(command, study, *PROFILE, before=slurm.inside)
+        while not wait([workflow], timeout=0.05).done:
+            threads |= busy_threads(study)
+    workflow.result()
+    assert {module for module, _ in threads} >= {"hemocal.pipeline.job", "hemocal.pipeline.stages"}
+    assert max(threads.values()) == 1
     assert Counter((rule, cpus) for rule, cpus, _ in slurm.jobs()) == {("simulate", 2): 2, ("sample", 4): 1}
     assert hemocal.Study(study).summary()["fits"]
 

@@ -27,7 +27,8 @@ rule summarise:
     output:
         FILES.summary,
         FILES.plot_data,
-        directory(FILES.tuned),
+        # Not the folder, which Snakemake would delete along with any 3D run that was made in it.
+        FILES.posterior_table,
     log:
         FILES.log("summarise"),
     localrule: True

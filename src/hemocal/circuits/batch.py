@@ -9,7 +9,7 @@ from hemocal.circuits.harmonics import BAND, INFLOW, Tree, solve_batch
 from hemocal.circuits.network import Network
 from hemocal.circuits.reference import solve_samples
 from hemocal.circuits.samples import Samples, gather_samples
-from hemocal.circuits.tree import Layout, Probe
+from hemocal.circuits.tree import Probe, TreeLayout
 from hemocal.cores import map_on_cores, row_blocks
 from hemocal.errors import HemocalError, suggest
 from hemocal.waveforms import INLET, MMHG, Waveforms
@@ -26,7 +26,7 @@ class TreeSolver:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.layout = Layout(network)
+        self.layout = TreeLayout(network)
         self.asked = dict.fromkeys([self.layout.pressures[INLET], self.layout.flows[INLET]])
         """What callers have read so far. They will read it again, so each batch records it at once."""
 

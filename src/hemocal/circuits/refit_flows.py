@@ -6,7 +6,7 @@ import numpy as np
 
 from hemocal.arrays import Array
 from hemocal.circuits.network import Network
-from hemocal.circuits.tree import Layout
+from hemocal.circuits.tree import TreeLayout
 from hemocal.waveforms import INLET, MMHG, Slot, Values, Waveforms, resample
 
 HARMONICS = 17
@@ -36,7 +36,7 @@ class Evidence:
     """The runs' waveforms on a tree, in CGS. Segments are its vessels and its junctions' branches."""
 
     def __init__(self, network: Network, values: Values, waves: Waveforms) -> None:
-        layout = Layout(network)
+        layout = TreeLayout(network)
         tree = layout.tree(HARMONICS)
         runs, count = len(waves.flow(INLET)), len(tree.parents) - len(network.outlets)
         numbers = np.repeat(tree.numbers[None], runs, axis=0)

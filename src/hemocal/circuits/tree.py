@@ -22,7 +22,7 @@ _COLUMNS = {
 _TABLE_POINTS = 2**14
 
 
-class Layout:
+class TreeLayout:
     """Where each slot and site of a tree-shaped network lies among the rows of its `Tree`."""
 
     def __init__(self, network: Network) -> None:

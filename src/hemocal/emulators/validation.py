@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from hemocal.arrays import Array
 
+MEDIAN_SQUARE = 0.455  # of a standard normal variable
 EXACT = 1e-6  # a relative error below this no longer tells candidates apart
 
 
@@ -54,7 +55,11 @@ class Validated:
             np.array([_mean_square(residuals), _mean_square(residuals[-self.latest :])])
             for residuals in (self.held_out, guide)
         )
-        return np.array([np.max(own / np.maximum(own, theirs), axis=0), np.maximum(own - theirs, 0)[0]])
+        rest = np.maximum(own - theirs, 0)[0]
+        if 0 < self.latest < len(self.held_out):
+            # Among crowded runs the guide's error vanishes, but a network does not pass through its runs.
+            rest = np.maximum(rest, np.median(self.held_out[-self.latest :] ** 2, axis=0) / MEDIAN_SQUARE)
+        return np.array([np.max(own / np.maximum(own, theirs), axis=0), rest])
 
 
 def relative_errors(residuals: Array, y: Array) -> Array:

@@ -14,7 +14,7 @@ from hemocal.errors import HemocalError, suggest
 from hemocal.fusion.cokriging import fit_cokriging
 from hemocal.fusion.fuse import fuse
 from hemocal.fusion.runs import Source
-from hemocal.fusion.sampling import Plan
+from hemocal.fusion.sampling import Scheme
 from hemocal.fusion.structure import Graphs
 from hemocal.space import Space
 
@@ -132,10 +132,10 @@ def _sampling(
             "A pilot takes the place of `weights`, needs 4 runs and must leave 2 of each model."
         )
     if method == "control_variates":
-        plan = Plan.control_variates(runs, known_means=low_means is not None)
+        scheme = Scheme.control_variates(runs, known_means=low_means is not None)
     else:
-        plan = Plan.multilevel(runs) if method == "mlmc" else Plan.multifidelity(runs)
-    runs_at = np.hstack([np.ones((len(runs), pilot), dtype=bool), plan.runs_at])
+        scheme = Scheme.multilevel(runs) if method == "mlmc" else Scheme.multifidelity(runs)
+    runs_at = np.hstack([np.ones((len(runs), pilot), dtype=bool), scheme.runs_at])
     x = space.values(np.random.default_rng(seed).random((runs_at.shape[1], len(space))))
     outputs = ensemble.evaluate([x[where] for where in runs_at])
     y = np.zeros((*runs_at.shape, m := outputs[0].shape[1]))
@@ -146,11 +146,11 @@ def _sampling(
     def estimate(j: int) -> tuple[float, float, float]:
         aside, kept = np.hsplit(y[..., j], [pilot])
         if method in ("mc", "mlmc"):
-            return plan.estimate(kept, np.ones((len(runs), 1)))
+            return scheme.estimate(kept, np.ones((len(runs), 1)))
         if weights is not None:
-            return plan.estimate(kept, np.r_[1, ensemble.rows(weights, "weights", m)[:, j]][:, None])
-        return plan.estimate(
-            kept, plan.pilot_weights(aside)[:, None] if pilot else plan.cross_fitted_weights(kept)
+            return scheme.estimate(kept, np.r_[1, ensemble.rows(weights, "weights", m)[:, j]][:, None])
+        return scheme.estimate(
+            kept, scheme.pilot_weights(aside)[:, None] if pilot else scheme.cross_fitted_weights(kept)
         )
 
     return _with_interval(*np.array([estimate(j) for j in range(m)]).T)

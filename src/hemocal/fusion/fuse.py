@@ -10,7 +10,7 @@ from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.fusion.basis import Basis, Variables, total_order
 from hemocal.fusion.conditional import USUAL_VARIATION, typical_spread
-from hemocal.fusion.network import Evidence, Posterior
+from hemocal.fusion.network import JointPosterior, Moments
 from hemocal.fusion.runs import Runs, Source
 from hemocal.fusion.screening import Screen
 from hemocal.fusion.structure import Graphs, Structure, parent_sets
@@ -88,13 +88,13 @@ def fuse(
     y = (runs.y - levels) / spreads
 
     structure = Structure(terms, y, spreads, priors, candidates)
-    rng, evidence, unknowns = np.random.default_rng(seed), Evidence(terms, y), y.shape[1] * terms.shape[1]
+    rng, moments, unknowns = np.random.default_rng(seed), Moments(terms, y), y.shape[1] * terms.shape[1]
     networks = (
         structure.draw(int(np.clip(8e6 / unknowns**2, 8, 48)), rng) if integrate else [structure.best()]
     )
     means, draws, roots = [], [], []
     for network in networks:
-        posterior = Posterior(network, evidence)
+        posterior = JointPosterior(network, moments)
         deviations = posterior.deviations(rng.standard_normal((DRAWS // 2 // len(networks), unknowns)))
         means.append(posterior.mean)
         draws += [posterior.mean + deviations, posterior.mean - deviations]

@@ -16,7 +16,7 @@ from hemocal.arrays import Array
 
 
 @dataclass(frozen=True)
-class Network:
+class LatentNetwork:
     """Any directed acyclic graph over the models, with its hyperparameters."""
 
     edges: Array
@@ -32,7 +32,7 @@ class Network:
         return np.linalg.inv(np.eye(len(self.edges)) - self.residual_edges) * np.sqrt(self.residuals)
 
 
-class Evidence:
+class Moments:
     """Sufficient statistics of (points, terms) `terms` and (points, models) `y`, NaN where there is no run.
 
     Points at which the same models ran form a group, so that the posterior's cost is that of the basis.
@@ -42,24 +42,24 @@ class Evidence:
         self.groups, group_of = np.unique(~np.isnan(y), axis=0, return_inverse=True)
         members = [(terms[group_of == g], y[group_of == g][:, ran]) for g, ran in enumerate(self.groups)]
         self.grams = np.array([part.T @ part for part, _ in members])
-        self.moments = [values.T @ part for part, values in members]
+        self.products = [values.T @ part for part, values in members]
 
 
-class Posterior:
+class JointPosterior:
     """The Gaussian over all models' coefficients, given all runs."""
 
-    def __init__(self, network: Network, evidence: Evidence) -> None:
+    def __init__(self, network: LatentNetwork, moments: Moments) -> None:
         # The unknowns are the discrepancies: they stay apart however closely two models agree.
         self._reach = np.linalg.inv(np.eye(len(network.edges)) - network.edges)
         residual_root = network.residual_root()
         couplings, pull = [], np.zeros(network.variances.shape)
-        for ran, moment in zip(evidence.groups, evidence.moments, strict=True):
+        for ran, product in zip(moments.groups, moments.products, strict=True):
             whiten = np.linalg.inv(np.linalg.qr(residual_root[ran].T).R.T)
             seen = whiten @ self._reach[ran]
             couplings.append(seen.T @ seen)
-            pull += seen.T @ (whiten @ moment)
+            pull += seen.T @ (whiten @ product)
         precision = (
-            np.tensordot(np.array(couplings), evidence.grams, (0, 0)).swapaxes(1, 2).reshape(pull.size, -1)
+            np.tensordot(np.array(couplings), moments.grams, (0, 0)).swapaxes(1, 2).reshape(pull.size, -1)
         )
         precision.flat[:: pull.size + 1] *= 1 + 1e-14  # outweighs rounding where the runs span few terms
         precision.flat[:: pull.size + 1] += 1 / network.variances.ravel().clip(1e-40)

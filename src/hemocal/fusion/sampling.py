@@ -1,8 +1,8 @@
-"""Monte Carlo, MLMC, MFMC and multivariate control variates, as one estimator with different plans.
+"""Monte Carlo, MLMC, MFMC and multivariate control variates, as one estimator with different schemes.
 
-    estimate = sum over models i and points k of weight[i] * plan[i, k] * y[i, k]
+    estimate = sum over models i and points k of weight[i] * scheme[i, k] * y[i, k]
 
-The first model's weight is 1 and its row of the plan sums to 1. The other rows sum to 0, or their model's
+The first model's weight is 1 and its row of the scheme sums to 1. The other rows sum to 0, or their model's
 mean is known, so any weights that are independent of the runs they multiply leave the estimate unbiased.
 """
 
@@ -17,7 +17,7 @@ from hemocal.errors import HemocalError
 
 
 @dataclass(frozen=True)
-class Plan:
+class Scheme:
     """Where each model runs among independent points, and what its value there is multiplied by."""
 
     runs_at: Array
@@ -26,7 +26,7 @@ class Plan:
     """(models, points)"""
 
     @classmethod
-    def multilevel(cls, runs: Sequence[int]) -> "Plan":
+    def multilevel(cls, runs: Sequence[int]) -> "Scheme":
         """Giles (2008). Each difference between neighbours has points of its own, as has the last model."""
         sizes: list[int] = []
         for count in runs:
@@ -41,7 +41,7 @@ class Plan:
         return cls(factors != 0, factors)
 
     @classmethod
-    def multifidelity(cls, runs: Sequence[int]) -> "Plan":
+    def multifidelity(cls, runs: Sequence[int]) -> "Scheme":
         """Peherstorfer, Willcox and Gunzburger (2016). Nested points; each model corrects the one before."""
         if list(runs) != sorted(runs):
             raise HemocalError(
@@ -51,7 +51,7 @@ class Plan:
         return cls(runs_at, np.diff(means, axis=0, prepend=0))
 
     @classmethod
-    def control_variates(cls, runs: Sequence[int], known_means: bool = False) -> "Plan":
+    def control_variates(cls, runs: Sequence[int], known_means: bool = False) -> "Scheme":
         """Every model corrects the first. Unless their means are known, their further runs estimate them."""
         if min(runs) < runs[0]:
             raise HemocalError(

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.fusion.conditional import Conditional, Hyperparameters, links_to
-from hemocal.fusion.network import Network
+from hemocal.fusion.network import LatentNetwork
 
 Parents = tuple[int, ...]
 
@@ -79,10 +79,10 @@ class Structure:
             means[model] = weights @ means + np.r_[level, discrepancy]
             self._conditionals.insert(0, conditional)
 
-    def best(self) -> Network:
+    def best(self) -> LatentNetwork:
         return self._network([conditional.best() for conditional in self._conditionals])
 
-    def draw(self, pairs: int, rng: np.random.Generator) -> list[Network]:
+    def draw(self, pairs: int, rng: np.random.Generator) -> list[LatentNetwork]:
         draws = [conditional.draw(pairs, rng) for conditional in self._conditionals]
         return [self._network(nodes) for nodes in zip(*draws, strict=True)]
 
@@ -94,13 +94,13 @@ class Structure:
                 options[chosen] = options.get(chosen, 0.0) + float(probability)
         return Graphs(parents)
 
-    def _network(self, nodes: Sequence[Hyperparameters]) -> Network:
+    def _network(self, nodes: Sequence[Hyperparameters]) -> LatentNetwork:
         edges = np.array([node.weights for node in nodes])
         variances = np.array([np.r_[np.inf, node.variances] for node in nodes])
         # A child pinned far more tightly than a parent on other points would leave no digits for the parent.
         floor = 1e-9 * np.sum((edges * ~self._paired) ** 2, axis=1)
         residuals = np.maximum([node.residual for node in nodes], floor)
-        return Network(edges, edges * self._paired, variances, residuals)
+        return LatentNetwork(edges, edges * self._paired, variances, residuals)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ CHECKPOINT_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Run:
+class Sampling:
     """All that is needed to carry on. Each stage seeds its own generator, so none is stored."""
 
     draws: Draws
@@ -51,7 +51,7 @@ class Run:
     converged: bool = False
 
 
-Advance = Callable[[Generator, Run], Run]
+Advance = Callable[[Generator, Sampling], Sampling]
 
 
 class Dream:
@@ -61,13 +61,13 @@ class Dream:
         self._charts, self._prior = make_charts(space), Gaussianised(space)
         self._likelihood, self._plan = likelihood, plan
 
-    def __call__(self, rng: Generator, run: Run) -> Run:
+    def __call__(self, rng: Generator, run: Sampling) -> Sampling:
         if run.kernel is None or not run.frozen:
             return self._burn_in(rng, run)
         run = self._walk(rng, run, run.kernel)
         return self._check(run) if run.steps >= run.next_check else run
 
-    def _burn_in(self, rng: Generator, run: Run) -> Run:
+    def _burn_in(self, rng: Generator, run: Sampling) -> Sampling:
         power = next_power(run.draws.log_likelihood.ravel(), run.power)
         scales = np.ones(len(MOVES)) if run.kernel is None else run.kernel.scales
         population, kernel = temper(
@@ -87,7 +87,7 @@ class Dream:
         spaced = np.arange(self._plan.chains) * self._plan.walkers // self._plan.chains
         return replace(run, draws=population[spaced, -1:], kernel=kernel, frozen=True)
 
-    def _walk(self, rng: Generator, run: Run, kernel: Kernel) -> Run:
+    def _walk(self, rng: Generator, run: Sampling, kernel: Kernel) -> Sampling:
         plan, chart, draws, thinning = self._plan, self._charts[kernel.chart], run.draws, run.thinning
         state = State.at(chart, draws.x[:, -1], draws.log_likelihood[:, -1])
         steps = min(run.next_check - run.steps, math.ceil(LEG_SECONDS / plan.cost / plan.chains))
@@ -108,7 +108,7 @@ class Dream:
             thinning=thinning,
         )
 
-    def _check(self, run: Run) -> Run:
+    def _check(self, run: Sampling) -> Sampling:
         before = self._plan.shortfall(run.diagnostics) if run.diagnostics else math.inf
         run, shortfall = judge(run, self._likelihood.evaluations, self._plan)
         if shortfall > min(8, max(2, 1.5 * before)):
@@ -117,14 +117,14 @@ class Dream:
             length = math.ceil(run.steps * np.clip(shortfall / 8, 1, 3))
             stride = math.ceil(run.draws.log_likelihood.size / 16384)
             population = run.draws[:, ::stride]
-            return Run(
+            return Sampling(
                 population, power=1.0, kernel=run.kernel, next_check=length, diagnostics=run.diagnostics
             )
         wanted = self._plan.settings.draws / run.draws.log_likelihood.size
         return replace(run, next_check=math.ceil(run.steps * max(1.15 * min(shortfall, 4), wanted, 1.2)))
 
 
-def judge(run: Run, evaluations: int, plan: Plan) -> tuple[Run, float]:
+def judge(run: Sampling, evaluations: int, plan: Plan) -> tuple[Sampling, float]:
     """Tests the chains for convergence, and says how many times longer they should be."""
     diagnostics = diagnose(run.draws.x, run.accepted / (run.steps * plan.chains), evaluations)
     shortfall = plan.shortfall(diagnostics)
@@ -139,7 +139,7 @@ def converge(
     run = _resume(checkpoint, identity, likelihood) if checkpoint and checkpoint.exists() else None
     if run is None:
         rng = np.random.default_rng([seed, 0])
-        run = Run(draw_prior(rng, Gaussianised(space), len(space), likelihood, plan))
+        run = Sampling(draw_prior(rng, Gaussianised(space), len(space), likelihood, plan))
     saved = time.monotonic()
     while not (run.converged and run.diagnostics):
         if likelihood.evaluations >= plan.max_evaluations:
@@ -161,23 +161,23 @@ def _identity(space: Space, plan: Plan, seed: int) -> str:
     return digest([__version__, int(seed), settings, plan.cost, [f"{q:.10g}" for q in quantiles.flat]])
 
 
-def _resume(checkpoint: Path, identity: str, likelihood: Evaluator) -> Run | None:
+def _resume(checkpoint: Path, identity: str, likelihood: Evaluator) -> Sampling | None:
     """The stored run, unless it sampled another problem."""
     if hdf.provenance(checkpoint).get("identity") != identity:
         return None
-    run = hdf.load_record(checkpoint, Run)
+    run = hdf.load_record(checkpoint, Sampling)
     same = np.allclose(likelihood(run.draws.x[:, -1]), run.draws.log_likelihood[:, -1], rtol=1e-6, atol=1e-4)
     likelihood.evaluations = run.evaluations if same else 0
     return run if same else None
 
 
-def _status(run: Run) -> str:
+def _status(run: Sampling) -> str:
     if run.diagnostics is None:
         return f"burn-in, likelihood to the power {run.power:.2g}"
     return f"R-hat {run.diagnostics.rhat.max():.3f}, ESS {run.diagnostics.least_ess:.0f}"
 
 
-def _failure(run: Run, space: Space, plan: Plan) -> str:
+def _failure(run: Sampling, space: Space, plan: Plan) -> str:
     worst = f", worst for '{space.names[run.diagnostics.rhat.argmax()]}'" if run.diagnostics else ""
     return (
         f"The sampler did not converge in {plan.max_evaluations:,} evaluations of the likelihood "

@@ -11,10 +11,10 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from torch import Tensor
 
 from hemocal.arrays import Array
-from hemocal.emulators import paper_recipe
 from hemocal.emulators.networks import Perceptron, run
-from hemocal.emulators.training import adam, one_thread
-from hemocal.emulators.tuning import Choice, Search, held_out_rows, tune
+from hemocal.emulators.neural import paper_recipe
+from hemocal.emulators.neural.optimisers import adam, one_thread
+from hemocal.emulators.neural.tuning import Choice, Search, held_out_rows, tune
 from hemocal.inference.flow import RealNVP, Spline, standard_normal, with_gaussian_share
 from hemocal.settings.training import Training
 

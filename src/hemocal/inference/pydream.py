@@ -21,7 +21,7 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.inference.burn_in import Draws
-from hemocal.inference.chains import Run, judge
+from hemocal.inference.chains import Sampling, judge
 from hemocal.inference.parallel import Evaluator
 from hemocal.inference.plan import Plan
 from hemocal.space import Space
@@ -45,7 +45,7 @@ class PyDream:
     def __init__(self, space: Space, likelihood: Evaluator, plan: Plan) -> None:
         self._space, self._likelihood, self._plan = space, likelihood, plan
 
-    def __call__(self, rng: Generator, run: Run) -> Run:
+    def __call__(self, rng: Generator, run: Sampling) -> Sampling:
         plan, steps = self._plan, run.next_check
         x, values = run.draws.rows()
         history = self._space.unit(x[rng.integers(len(x), size=HISTORY_SEEDS)])

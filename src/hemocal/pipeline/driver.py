@@ -22,7 +22,7 @@ MPI_SECONDS = 5  # of sampling, from which starting MPI pays
 
 
 @dataclass(frozen=True)
-class Plan:
+class WorkflowPlan:
     solver: str
     snapshot: str
     digests: dict[str, str]
@@ -95,12 +95,12 @@ class Plan:
         return [job["ranks"] for job in read_json(self.layout.round(self.launch, number))]
 
 
-def frozen_plan() -> Plan:
+def frozen_plan() -> WorkflowPlan:
     """The driver's plan, so that a job is unaffected by edits made while it waited in the queue."""
-    return Plan(**json.loads(os.environ[_PLAN_VARIABLE]))
+    return WorkflowPlan(**json.loads(os.environ[_PLAN_VARIABLE]))
 
 
-def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
+def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> WorkflowPlan:
     """Validates the study in the working directory, and finds what is left to run."""
     from hemocal.pipeline.campaign import campaigns, inventory
     from hemocal.pipeline.digests import stage_digests
@@ -125,7 +125,7 @@ def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
             layout.stored_runs.unlink(missing_ok=True)
 
     evaluations = 20_000 + 4000 * len(problem.space)  # about what the sampler takes
-    plan = Plan(
+    plan = WorkflowPlan(
         solver=layout.solver,
         snapshot=str(problem.freeze()),
         digests=stage_digests(problem),
@@ -139,7 +139,7 @@ def make_plan(study_files: Sequence[Any], overrides: Mapping[str, Any]) -> Plan:
     return plan
 
 
-def preflight(plan: Plan, rules: Sequence[Any]) -> None:
+def preflight(plan: WorkflowPlan, rules: Sequence[Any]) -> None:
     """Makes the checks of `hemocal check`, with the resources that these rules really have."""
     from hemocal.pipeline.check import check_study
     from hemocal.pipeline.problem import Problem

@@ -33,6 +33,7 @@ class Layout:
         self.summary = results / "summary.json"
         self.plot_data = results / "plot_data.h5"
         self.tuned = results / "tuned"
+        self.posterior_table = self.tuned / "posterior.csv"
         self.figures = results / "figures"
         self.report = results / "report.html"
 

@@ -30,10 +30,10 @@ def predict_all(problem: Problem) -> dict[str, list[Any]]:
         "posterior": load_posterior(problem, "auto").thinned(DRAWS),
         "prior": problem.space.design(DRAWS, seed),
     }
-    evidence, found, notes = Evidence(problem, seed), [], []
+    runs, found, notes = ModelRuns(problem, seed), [], []
     for name, output in problem.predicted.items():
         wanted = problem.settings.predictions[name]
-        sources = evidence.sources(name, draws[wanted.under])
+        sources = runs.sources(name, draws[wanted.under])
         if len(sources[0].y):
             result = predict(problem.space, sources, draws[wanted.under], wanted.limit, seed)
             about = {"name": name, "meaning": output.meaning, "unit": output.unit, "under": wanted.under}
@@ -43,7 +43,7 @@ def predict_all(problem: Problem) -> dict[str, list[Any]]:
     return {"predictions": found, "notes": notes}
 
 
-class Evidence:
+class ModelRuns:
     """What each model says of a quantity."""
 
     def __init__(self, problem: Problem, seed: int) -> None:

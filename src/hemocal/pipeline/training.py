@@ -9,7 +9,8 @@ from pathlib import Path
 from hemocal import hdf
 from hemocal.arrays import Array, Model, derive_seed
 from hemocal.circuits.network import Network
-from hemocal.emulators.emulator import Emulator, choose, fit_emulator
+from hemocal.emulators.choice import choose
+from hemocal.emulators.emulator import Emulator, fit_emulator
 from hemocal.errors import HemocalError
 from hemocal.inference.flow import FlowNoise
 from hemocal.inference.likelihood import Likelihood

@@ -1,23 +1,29 @@
 """Solver inputs with the recommended values, ready to run."""
 
 import csv
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hemocal.files import write_json, write_text
+from hemocal.files import replacing, write_json, write_text
 from hemocal.pipeline.models import CaseModel
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.training import best_circuit, load_trained
+from hemocal.solvers.case import COUPLING_FILE, INFLOW_FILE, SOLVER_XML
+from hemocal.solvers.output import HISTORY_FILE
 from hemocal.solvers.rcrt import rcrt_text
+
+_CIRCUIT, _REFITTED, _RCRT = "solver_0d.json", "solver_0d_refitted.json", "rcrt.dat"
+_INPUTS = SOLVER_XML, INFLOW_FILE, COUPLING_FILE, _CIRCUIT, _REFITTED, _RCRT
 
 
 def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
     folder = problem.layout.tuned
-    folder.mkdir(parents=True, exist_ok=True)
-    _write_table(folder / "posterior.csv", summary)
+    _retire_inputs(folder)
+    _write_table(problem.layout.posterior_table, summary)
     if (model := problem.parameterised) is None:
         return
     point = np.array([parameter["recommended"] for parameter in summary["parameters"]])
@@ -25,9 +31,9 @@ def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
     if isinstance(model, CaseModel):
         model.case.write(values, folder, problem.layout.root)
     trained = load_trained(problem, "auto")
-    circuits = {"solver_0d.json": best_circuit(problem, None)}
+    circuits = {_CIRCUIT: best_circuit(problem, None)}
     if trained and trained.refitted:
-        circuits["solver_0d_refitted.json"] = best_circuit(problem, trained)
+        circuits[_REFITTED] = best_circuit(problem, trained)
     for name, circuit in circuits.items():
         if circuit:
             # The user's own outlet names, so that the file can take the place of theirs.
@@ -37,7 +43,17 @@ def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
             write_json(folder / name, circuit.network.with_values(values).renamed(own_names).to_dict())
     file = model.parameterisation.file
     if rcr := [outlet for outlet, kind in file.kinds.items() if kind == "RCR"]:
-        write_text(folder / "rcrt.dat", rcrt_text(rcr, {**file.values, **values}, file.period))
+        write_text(folder / _RCRT, rcrt_text(rcr, {**file.values, **values}, file.period))
+
+
+def _retire_inputs(folder: Path) -> None:
+    """Clears away the last recommendation. A 3D run that was made of it stays, and gets its input to keep."""
+    inputs = [path for name in _INPUTS if (path := folder / name).exists()]
+    for history in folder.glob(f"*/{HISTORY_FILE}"):
+        for path in inputs if not (history.parent / SOLVER_XML).exists() else ():
+            shutil.copy(path, history.parent)
+    for path in inputs:
+        path.unlink()
 
 
 def _write_table(path: Path, summary: Mapping[str, Any]) -> None:
@@ -45,7 +61,7 @@ def _write_table(path: Path, summary: Mapping[str, Any]) -> None:
     rows: list[Sequence[Any]] = [["name", "unit", *columns]]
     for entry in [*summary["parameters"], *summary["values"]]:
         rows.append([_as_text(entry["name"]), entry["unit"], *(entry[column] for column in columns)])
-    with path.open("w", newline="", encoding="utf-8") as stream:
+    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as stream:
         csv.writer(stream).writerows(rows)
 
 

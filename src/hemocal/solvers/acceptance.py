@@ -6,12 +6,12 @@ import numpy as np
 
 from hemocal.solvers import checks
 from hemocal.solvers.geometry import Geometry
-from hemocal.solvers.output import Output, Samples
+from hemocal.solvers.output import CapSeries, OutputFolder
 from hemocal.solvers.reduction import Cycles, integrate_caps
 from hemocal.solvers.run import Options
 
 
-def examine(output: Output, samples: Samples, options: Options) -> tuple[Cycles, float | None]:
+def examine(output: OutputFolder, samples: CapSeries, options: Options) -> tuple[Cycles, float | None]:
     """The run's cycles and their distance from the periodic state. Raises `BadRunError`."""
     case = output.case
     checks.check_plausible(samples, case)
@@ -25,12 +25,12 @@ def examine(output: Output, samples: Samples, options: Options) -> tuple[Cycles,
     return cycles, distance
 
 
-def reduce_snapshots(output: Output, snapshots: dict[int, Path], geometry: Geometry) -> Samples:
+def reduce_snapshots(output: OutputFolder, snapshots: dict[int, Path], geometry: Geometry) -> CapSeries:
     steps = np.array(list(snapshots), int)
-    return Samples(steps, output.case.times(steps), *integrate_caps(snapshots, geometry, output.case.caps))
+    return CapSeries(steps, output.case.times(steps), *integrate_caps(snapshots, geometry, output.case.caps))
 
 
-def last_snapshots(output: Output, samples: Samples, geometry: Geometry) -> dict[Path, float]:
+def last_snapshots(output: OutputFolder, samples: CapSeries, geometry: Geometry) -> dict[Path, float]:
     """The last cycle's VTU files, checked against `samples`, each with its time in the cycle."""
     case = output.case
     steps = set(samples.steps[samples.times > samples.times[-1] - case.period + case.time_step / 2].tolist())

@@ -14,7 +14,7 @@ from hemocal.solvers.checkpoints import Checkpoints
 from hemocal.solvers.checks import BadRunError
 from hemocal.solvers.geometry import Geometry
 from hemocal.solvers.launch import LAUNCH_XML, Clock, Command, supervise
-from hemocal.solvers.output import Output
+from hemocal.solvers.output import OutputFolder
 from hemocal.solvers.reduction import write_waveforms
 from hemocal.solvers.render import set_last_cycle
 from hemocal.solvers.request import STANDIN
@@ -36,7 +36,7 @@ class Attempt:
         self.options, self.progress = run.options, run.progress
         self.ranks = run.ranks or (command.ranks if command.launcher.strip() else 1)
         self.command = command
-        self.output = Output(run.folder / f"{self.ranks}-procs", self.case)
+        self.output = OutputFolder(run.folder / f"{self.ranks}-procs", self.case)
         self.checkpoints = Checkpoints(run, self.output, self.progress)
         self.distance: float | None = None
 

@@ -9,7 +9,7 @@ from hemocal.solvers import checks, vtu
 from hemocal.solvers import document as xml
 from hemocal.solvers.case import Case
 from hemocal.solvers.coupling import INTERFACE, STATE_LOG, logged_state
-from hemocal.solvers.output import Output, Samples
+from hemocal.solvers.output import CapSeries, OutputFolder
 from hemocal.solvers.restart import read_stamp
 from hemocal.solvers.run import Progress, Run
 
@@ -20,7 +20,7 @@ _RESUMED_COUPLING = "launch.json"
 class Checkpoints:
     """A checkpoint is "<step>.bin" with "<step>.json", which holds its digest and any coupled 0D state."""
 
-    def __init__(self, run: Run, output: Output, progress: Progress) -> None:
+    def __init__(self, run: Run, output: OutputFolder, progress: Progress) -> None:
         self.run, self.output, self.progress = run, output, progress
         self.case: Case = output.case
 
@@ -95,7 +95,7 @@ class Checkpoints:
         )
         return all(step in snapshots and vtu.is_complete(snapshots[step]) for step in due)
 
-    def _has_rows(self, samples: Samples, step: int) -> bool:
+    def _has_rows(self, samples: CapSeries, step: int) -> bool:
         """Whether every row up to `step` is there and plausible."""
         if len(samples.steps) < step or samples.steps[step - 1] != step:
             return False

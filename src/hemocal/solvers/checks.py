@@ -8,7 +8,7 @@ from hemocal.arrays import Array
 from hemocal.solvers import document as xml
 from hemocal.solvers.case import Case
 from hemocal.solvers.outlets import Outlets
-from hemocal.solvers.output import Samples
+from hemocal.solvers.output import CapSeries
 from hemocal.waveforms import MMHG
 
 _RINGING_STEPS = 30
@@ -21,7 +21,7 @@ class BadRunError(Exception):
     """The run's own fault: running it again would give the same."""
 
 
-def check_plausible(samples: Samples, case: Case) -> None:
+def check_plausible(samples: CapSeries, case: Case) -> None:
     outlets, peak_flow = Outlets.of(case.outlet_blocks), np.abs(case.flow.flows).max()
     resistive = peak_flow / (1 / outlets.resistance).sum() + np.abs(outlets.distal_pressure).max()
     ringing = samples.steps[:, None] <= min(_RINGING_STEPS, case.steps_per_cycle)
@@ -65,7 +65,7 @@ def check_mass_balance(flow: Array, case: Case, tolerance: float) -> None:
         )
 
 
-def check_agreement(tables: Samples, snapshots: Samples, case: Case) -> None:
+def check_agreement(tables: CapSeries, snapshots: CapSeries, case: Case) -> None:
     """Files of another run or mesh disagree with the tables. A moving wall's caps change shape a little."""
     rows = np.searchsorted(tables.steps, snapshots.steps)
     for name, table, own in (

@@ -13,7 +13,7 @@ from hemocal.solvers import document as xml
 from hemocal.solvers.case import SOLVER_XML, Case
 from hemocal.solvers.checks import BadRunError, check_outlet_values
 from hemocal.solvers.geometry import Geometry
-from hemocal.solvers.output import HISTORY_FILE, Output, Samples
+from hemocal.solvers.output import HISTORY_FILE, CapSeries, OutputFolder
 from hemocal.solvers.prepare import prepare_case
 from hemocal.solvers.reduction import Cycles, write_waveforms
 from hemocal.solvers.render import options_for, write_inputs
@@ -47,7 +47,7 @@ def import_run(
             f"{solver_xml} is not the study's case: its mesh, inflow, time step, physics or solver "
             "tolerances differ. Only outlet values and output options may."
         )
-    output = Output(results_folder, own)
+    output = OutputFolder(results_folder, own)
     if output.is_standin():
         raise HemocalError(f"{results_folder} was written by the stand-in, so it holds no 3D results.")
     request = RunRequest(SVMULTIPHYSICS, key, own.values)
@@ -87,7 +87,7 @@ def _read_input(solver_xml: Path, case: Case) -> Case:
     return Case.from_file(solver_xml, None if beside else case.folder)
 
 
-def _read_samples(output: Output, geometry: Geometry) -> Samples:
+def _read_samples(output: OutputFolder, geometry: Geometry) -> CapSeries:
     if samples := output.read_tables():
         return samples
     # Files beyond the input's last step are left over from a longer run.
@@ -98,7 +98,7 @@ def _read_samples(output: Output, geometry: Geometry) -> Samples:
 
 
 def _accept(
-    output: Output, samples: Samples, options: Options, assume_periodic: bool
+    output: OutputFolder, samples: CapSeries, options: Options, assume_periodic: bool
 ) -> tuple[Cycles, float | None]:
     case = output.case
     gaps = np.diff(samples.times[samples.times > samples.times[-1] - 2 * case.period])

@@ -22,7 +22,7 @@ _ITERATION = re.compile(r"^ *(?:NS|CM|FS) (\d+)-\d+s? +\S+ +[\[!] *\S+ +(\S+) +(
 
 
 @dataclass(frozen=True)
-class Samples:
+class CapSeries:
     """Cap values in CGS units: a row for each step, and a column for the inlet and each outlet."""
 
     steps: Array
@@ -31,11 +31,11 @@ class Samples:
     flow: Array
     """Outward."""
 
-    def first(self, count: int) -> "Samples":
-        return Samples(self.steps[:count], self.times[:count], self.pressure[:count], self.flow[:count])
+    def first(self, count: int) -> "CapSeries":
+        return CapSeries(self.steps[:count], self.times[:count], self.pressure[:count], self.flow[:count])
 
 
-class Output:
+class OutputFolder:
     def __init__(self, folder: Path, case: Case) -> None:
         self.folder, self.case = folder, case
 
@@ -53,7 +53,7 @@ class Output:
     def restart_files(self) -> dict[int, Path]:
         return self._numbered(r"stFile_(\d+)\.bin")
 
-    def read_tables(self) -> Samples | None:
+    def read_tables(self) -> CapSeries | None:
         """The rows that both tables have. Where a restart went back, the later rows count."""
         tables = [self._rows(path)[1] for path in self.tables]
         steps = sorted(tables[0].keys() & tables[1].keys()) if tables else []
@@ -65,7 +65,9 @@ class Output:
         except ValueError as error:
             raise HemocalError(f"A boundary table in {self.folder} is damaged: {error}") from None
         times = pressure[:, 1] if pressure.shape[1] > width else self.case.times(np.array(steps))
-        return Samples(np.array(steps), times, pressure[:, -width:][:, columns], flow[:, -width:][:, columns])
+        return CapSeries(
+            np.array(steps), times, pressure[:, -width:][:, columns], flow[:, -width:][:, columns]
+        )
 
     def residuals(self) -> dict[int, float]:
         """What each step's last iteration left of its first residual, or of the run's if that is less."""

@@ -14,7 +14,7 @@ from hemocal.solvers import periodicity
 from hemocal.solvers.case import Case
 from hemocal.solvers.geometry import Geometry
 from hemocal.solvers.outlets import Outlets
-from hemocal.solvers.output import Samples
+from hemocal.solvers.output import CapSeries
 from hemocal.solvers.run import Run
 from hemocal.solvers.vtu import read_rows
 from hemocal.waveforms import INLET, MMHG, Waveforms
@@ -22,7 +22,7 @@ from hemocal.waveforms import INLET, MMHG, Waveforms
 
 @dataclass(frozen=True)
 class Cycles:
-    """Cap values at equal steps, a whole number of them to a cycle. Columns and units as in `Samples`."""
+    """Cap values at equal steps, a whole number of them to a cycle. Columns and units as in `CapSeries`."""
 
     case: Case
     per_cycle: int
@@ -32,8 +32,8 @@ class Cycles:
     flow: Array
 
     @classmethod
-    def of(cls, samples: Samples, case: Case) -> Self:
-        """Samples that already lie on such steps are kept exactly."""
+    def of(cls, samples: CapSeries, case: Case) -> Self:
+        """CapSeries that already lie on such steps are kept exactly."""
         per_cycle = round(case.period / np.median(np.diff(samples.times)))
         positions = samples.times * per_cycle / case.period
         if np.abs(positions - positions.round()).max() < 1e-4:

@@ -32,7 +32,9 @@ def init_study(
     pressures: Sequence[float] = (120, 80),
 ) -> list[str]:
     """Builds the study aside and then moves it in, so that a refusal leaves nothing behind."""
-    for taken in (folder / name for name in (CONFIG, "config/case", "Snakefile", "slurm")):
+    for taken in (
+        folder / name for name in (CONFIG, "config/README.md", "config/case", "Snakefile", "slurm")
+    ):
         if taken.exists():
             raise HemocalError(f"{taken} exists, and init overwrites nothing. Choose another folder.")
     if not 0 < pressures[1] < pressures[0] < 400:

@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 from hemocal import HemocalError, fit_emulator, hdf
-from hemocal.emulators import emulator as module
-from hemocal.emulators.emulator import Emulator, choose
+from hemocal.emulators import choice
+from hemocal.emulators.choice import choose
+from hemocal.emulators.emulator import Emulator
 from hemocal.emulators.scaling import Scaling
 from hemocal.emulators.validation import Validated, error_correlation
 from hemocal.settings.training import Training
@@ -74,9 +75,17 @@ def test_a_winning_network_takes_the_shape_of_its_error_from_the_process():
     assert best.variance(NEW)[:, 2] == pytest.approx(1e-6, rel=1e-3)
 
 
+def test_a_network_keeps_its_own_error_among_adaptive_runs():
+    process = fit_emulator(X, high(X), method="cokriging")
+    network = Emulator.wrap("B", Validated(None, False, process.held_out / 4), X, high(X), None)
+    best = choose([process, network], adaptive=8)
+    assert best.method == "B"
+    assert (best.variance(X[-8:])[:, :2] >= np.median(network.held_out[-8:, :2] ** 2, axis=0)).all()
+
+
 @pytest.mark.parametrize(("noise", "tried"), [(None, True), (np.array([100.0]), False)])
 def test_networks_are_tried_unless_the_noise_hides_the_error(noise, tried, monkeypatch):
-    monkeypatch.setattr(module, "FEWEST_FOR_NETWORKS", len(X))
+    monkeypatch.setattr(choice, "FEWEST_FOR_NETWORKS", len(X))
     emulator = fit_emulator(X, np.abs(X[:, 0] - X[:, 1]), settings=Training(trials=1), noise=noise)
     assert ("B" in emulator.candidates) == tried
 

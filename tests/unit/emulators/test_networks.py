@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from hemocal import HemocalError, hdf
-from hemocal.emulators import fast_recipe
-from hemocal.emulators.dense import fit_dense
 from hemocal.emulators.networks import NeurAM
-from hemocal.emulators.neuram import fit_neuram
+from hemocal.emulators.neural import fast_recipe
+from hemocal.emulators.neural.dense import fit_dense
+from hemocal.emulators.neural.neuram import fit_neuram
 from hemocal.settings.training import Training
 
 QUICK = Training(trials=1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from optuna.distributions import FloatDistribution
 
-from hemocal.emulators.tuning import Search, held_out_rows, tune
+from hemocal.emulators.neural.tuning import Search, held_out_rows, tune
 
 SEARCH = Search({"a": FloatDistribution(-1, 1)}, presets=({"a": -0.5}, {"a": 0.9}))
 STEPS = 6

@@ -6,17 +6,19 @@ from scipy.special import logsumexp
 
 from hemocal.fusion import conditional
 from hemocal.fusion.conditional import Conditional, Link
-from hemocal.fusion.network import Evidence, Network, Posterior
+from hemocal.fusion.network import JointPosterior, LatentNetwork, Moments
 
 
 def test_posterior_equals_the_dense_gaussian_formula():
     rng = np.random.default_rng(0)
     models, size, points = 4, 5, 12
     edges, residual_edges = np.triu(rng.normal(size=(2, models, models)), 1)
-    network = Network(edges, residual_edges, rng.uniform(0.1, 2, (models, size)), rng.uniform(0.1, 1, models))
+    network = LatentNetwork(
+        edges, residual_edges, rng.uniform(0.1, 2, (models, size)), rng.uniform(0.1, 1, models)
+    )
     terms, y = rng.normal(size=(points, size)), rng.normal(size=(points, models))
     y[:, :-1][rng.random((points, models - 1)) < 0.5] = np.nan
-    posterior = Posterior(network, Evidence(terms, y))
+    posterior = JointPosterior(network, Moments(terms, y))
 
     spread = np.kron(np.linalg.inv(np.eye(models) - edges), np.eye(size))
     prior = spread @ np.diag(network.variances.ravel()) @ spread.T
@@ -40,8 +42,10 @@ def test_with_a_constant_basis_maximum_likelihood_is_control_variates():
     expected = y[:20, 0].mean() - weights @ (y[:20, 1:].mean(axis=0) - y[:, 1:].mean(axis=0))
 
     edges = np.vstack([np.r_[0, weights], np.zeros((2, 3))])
-    flat = Network(edges, edges, np.full((3, 1), np.inf), np.ones(3))
-    assert Posterior(flat, Evidence(np.ones((200, 1)), y)).mean[0, 0] == pytest.approx(expected, rel=1e-12)
+    flat = LatentNetwork(edges, edges, np.full((3, 1), np.inf), np.ones(3))
+    assert JointPosterior(flat, Moments(np.ones((200, 1)), y)).mean[0, 0] == pytest.approx(
+        expected, rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("runs", [4, 30])

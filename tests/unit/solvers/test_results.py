@@ -15,7 +15,7 @@ from hemocal.solvers.derived import export_xdmf, plane_section, surface_pressure
 from hemocal.solvers.geometry import Geometry
 from hemocal.solvers.importing import import_run
 from hemocal.solvers.meshes import read_geometry
-from hemocal.solvers.output import Output, Samples
+from hemocal.solvers.output import CapSeries, OutputFolder
 from hemocal.solvers.reduction import Cycles, integrate_caps, read_waveforms
 from hemocal.solvers.run import Run
 from hemocal.solvers.simulate import simulate
@@ -71,7 +71,7 @@ def store(case_xml, results, store_folder, **options):
 
 def test_real_vtus_reduce_to_the_reference(patient):
     case = Case.from_file(patient / "case/solver.xml")
-    snapshots = Output(patient / "run/1-procs", case).snapshots()
+    snapshots = OutputFolder(patient / "run/1-procs", case).snapshots()
     pressure, flow = integrate_caps(snapshots, read_geometry(case), case.caps)
     expected = json.loads((patient / "run/expected.json").read_text())["caps"]
     for column, cap in enumerate(case.caps):
@@ -81,7 +81,7 @@ def test_real_vtus_reduce_to_the_reference(patient):
 
 def test_the_inflow_is_what_the_real_solver_imposed(patient):
     case = Case.from_file(patient / "case/solver.xml")
-    samples = Output(patient / "run/1-procs", case).read_tables()
+    samples = OutputFolder(patient / "run/1-procs", case).read_tables()
     assert case.flow.at(samples.times) == pytest.approx(samples.flow[:, 0], rel=1e-8)
 
 
@@ -227,7 +227,7 @@ def test_the_xdmf_series_holds_each_snapshot(standin, tmp_path, monkeypatch):
 def test_steps_that_do_not_divide_the_period_are_resampled_from_phase_0():
     steps = np.arange(1, 251)
     wave = np.sin(2 * np.pi * 0.0103 * steps)[:, None]
-    cycles = Cycles.of(Samples(steps, 0.0103 * steps, wave, wave), Case.from_file(DEMO / "solver.xml"))
+    cycles = Cycles.of(CapSeries(steps, 0.0103 * steps, wave, wave), Case.from_file(DEMO / "solver.xml"))
     assert cycles.final(cycles.pressure)[:, 0] == pytest.approx(
         np.sin(2 * np.pi * np.arange(97) / 97), abs=1e-5
     )

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from hemocal.arrays import Array
-from hemocal.emulators import fast_recipe, paper_recipe
-from hemocal.emulators.fitting import Recipe, Stages, Task, fit
 from hemocal.emulators.networks import Ensemble, Perceptron, run
-from hemocal.emulators.training import one_thread
-from hemocal.emulators.tuning import Choice, Search
+from hemocal.emulators.neural import fast_recipe, paper_recipe
+from hemocal.emulators.neural.fitting import Recipe, Stages, Task, fit
+from hemocal.emulators.neural.optimisers import one_thread
+from hemocal.emulators.neural.tuning import Choice, Search
 from hemocal.settings.training import Training
 
 

@@ -9,10 +9,10 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from torch import Tensor
 
 from hemocal.arrays import Array
-from hemocal.emulators.fitting import Task
 from hemocal.emulators.networks import Perceptron
-from hemocal.emulators.training import adam
-from hemocal.emulators.tuning import Choice
+from hemocal.emulators.neural.fitting import Task
+from hemocal.emulators.neural.optimisers import adam
+from hemocal.emulators.neural.tuning import Choice
 
 LAYERS, WIDTH = IntDistribution(1, 10), IntDistribution(1, 20)
 RANGES: dict[str, BaseDistribution] = {

@@ -14,11 +14,11 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from torch import Tensor
 
 from hemocal.arrays import Array
-from hemocal.emulators.fitting import Stages, Task
-from hemocal.emulators.jacobians import chain_jacobian, tanh
 from hemocal.emulators.networks import Perceptron, run
-from hemocal.emulators.training import LeastSquares, levenberg_marquardt
-from hemocal.emulators.tuning import Choice, Search
+from hemocal.emulators.neural.fitting import Stages, Task
+from hemocal.emulators.neural.jacobians import chain_jacobian, tanh
+from hemocal.emulators.neural.optimisers import LeastSquares, levenberg_marquardt
+from hemocal.emulators.neural.tuning import Choice, Search
 
 SEARCH = Search(
     {

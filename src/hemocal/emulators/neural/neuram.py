@@ -20,13 +20,13 @@ import torch
 from torch import Tensor
 
 from hemocal.arrays import Array, derive_seed
-from hemocal.emulators import fast_recipe, paper_recipe
-from hemocal.emulators.dense import fit_dense
-from hemocal.emulators.fitting import Recipe, Stages, Task, fit
-from hemocal.emulators.jacobians import linearise
 from hemocal.emulators.networks import Ensemble, NeurAM, Perceptron, run, split
-from hemocal.emulators.training import LeastSquares, levenberg_marquardt, one_thread
-from hemocal.emulators.tuning import Choice, Search
+from hemocal.emulators.neural import fast_recipe, paper_recipe
+from hemocal.emulators.neural.dense import fit_dense
+from hemocal.emulators.neural.fitting import Recipe, Stages, Task, fit
+from hemocal.emulators.neural.jacobians import linearise
+from hemocal.emulators.neural.optimisers import LeastSquares, levenberg_marquardt, one_thread
+from hemocal.emulators.neural.tuning import Choice, Search
 from hemocal.settings.training import Training
 
 SURROGATE_UNITS = {"oblique_units": 0, "oblique_gain": 0, "axis_units": 4, "axis_gain": 0.3, "sharpness": 1}

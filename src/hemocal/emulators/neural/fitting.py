@@ -9,7 +9,7 @@ import numpy as np
 from hemocal.arrays import Array, derive_seed
 from hemocal.emulators.methods import FEWEST_NEURAL_RUNS
 from hemocal.emulators.networks import Ensemble, Perceptron, consensus, run
-from hemocal.emulators.tuning import Choice, Search, held_out_rows, tune
+from hemocal.emulators.neural.tuning import Choice, Search, held_out_rows, tune
 from hemocal.errors import HemocalError
 from hemocal.settings.training import Training
 

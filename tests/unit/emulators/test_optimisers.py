@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch.autograd.functional import jacobian
 
-from hemocal.emulators.jacobians import chain_jacobian
 from hemocal.emulators.networks import Perceptron, run
-from hemocal.emulators.neuram import round_trip, round_trip_jacobian
-from hemocal.emulators.training import LeastSquares, levenberg_marquardt, ridge_solver
+from hemocal.emulators.neural.jacobians import chain_jacobian
+from hemocal.emulators.neural.neuram import round_trip, round_trip_jacobian
+from hemocal.emulators.neural.optimisers import LeastSquares, levenberg_marquardt, ridge_solver
 
 ENCODER, SURROGATE, DECODER = Perceptron((3, 5, 4, 1)), Perceptron((1, 3, 1)), Perceptron((1, 4, 3))
 

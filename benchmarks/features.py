@@ -140,7 +140,8 @@ def rows(folder):
         yield f"Python: sample, 5 parameters{', a million draws' if draws else ''}", python(code)
     for d, m, runs in (3, 3, 10), (15, 24, 250):
         code = (
-            f"high, low = models({d}, {m}); x, new = np.split(np.random.default_rng(0).uniform(-1, 1, (10_000, {d})), [{runs}])\n"
+            f"high, low = models({d}, {m})\n"
+            f"x, new = np.split(np.random.default_rng(0).uniform(-1, 1, (10_000, {d})), [{runs}])\n"
             "hemocal.fit_emulator(x, high(x), low(x)).predict(new, low(new))"
         )
         yield f"Python: fit_emulator and predict, {d} inputs, {m} outputs, {runs} runs", python(code)

@@ -6,6 +6,8 @@ Name sections to run only those. `peer` needs PyApprox, and `coronary` and `card
 import resource
 import sys
 import time
+import timeit
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -201,7 +203,7 @@ def coronary():
             train, quantity = order[:25], data[name]
             proxy = low[:, np.abs(np.corrcoef(quantity[train], low[train].T)[0, 1:]).argmax()]
             fit = fuse(space, [Source("3D", x[train], quantity[train]), Source("0D", x, proxy)], seed)
-            both = np.array([quantity, proxy])[:, order]
+            both = [quantity[train], proxy[order]]
             mfmc = plan.estimate(both, plan.cross_fitted_weights(both))[0]
             network = np.mean(fit.basis(fit.variables(x)) @ fit.coefficients)
             errors.append(
@@ -278,31 +280,38 @@ def size():
 def peer():
     from pyapprox import statest
     from pyapprox.statest.acv.allocation import AnalyticalAllocator
+    from pyapprox.statest.acv.base import FittedACVEstimator
     from pyapprox.util.backends.numpy import NumpyBkd
 
-    covariance, costs, rows = (
-        moments([lambda x, p=p: x**p for p in (5, 4, 3)])[1],
-        np.array([1, 0.1, 0.001]),
-        [],
-    )
-    statistic = statest.MultiOutputMean(1, NumpyBkd())
+    models, costs, rows = [lambda x, p=p: x**p for p in (5, 4, 3)], np.array([1, 0.1, 0.001]), []
+    covariance, statistic = moments(models)[1], statest.MultiOutputMean(1, NumpyBkd())
     statistic.set_pilot_quantities(covariance)
+
+    def ours(method, budget):
+        runs = allocate(method, covariance, costs, budget)
+        estimate_mean(models, cube(1), runs, method)
+        return runs
+
+    def theirs(kind, budget):
+        template = kind(statistic, costs)
+        fitted = FittedACVEstimator(template, AnalyticalAllocator(template).allocate(budget))
+        points = fitted.generate_samples_per_model(lambda n: np.random.default_rng(0).random((1, n)))
+        fitted([model(x) for model, x in zip(models, points, strict=True)])
+        return fitted
+
     for method, kind in [("mlmc", statest.MLMCEstimator), ("mfmc", statest.MFMCEstimator)]:
         for budget in (20, 1000):
-            estimator = kind(statistic, costs)
-            theirs = AnalyticalAllocator(estimator).allocate(budget)
-            runs = allocate(method, covariance, costs, budget)
-            if method == "mlmc":
-                variance = Scheme.multilevel(runs).variance(covariance, np.ones(3))
-            else:
-                variance = (plan := Scheme.multifidelity(runs)).variance(
-                    covariance, plan.best_weights(covariance)
-                )
-            ratio = variance / estimator._covariance_from_npartition_samples(theirs.npartition_samples).item()
-            rows.append([method, budget, runs, theirs.nsamples_per_model.astype(int).tolist(), ratio])
-    table(
-        "Allocation beside PyApprox", ["Method", "Budget", "Runs", "PyApprox", "Variance / PyApprox's"], rows
-    )
+            runs, fitted = ours(method, budget), theirs(kind, budget)
+            scheme = Scheme.multilevel(runs) if method == "mlmc" else Scheme.multifidelity(runs)
+            variance = scheme.variance(
+                covariance, np.ones(3) if method == "mlmc" else scheme.best_weights(covariance)
+            )
+            calls = partial(ours, method, budget), partial(theirs, kind, budget)
+            times = [1000 * min(timeit.repeat(call, timer=time.process_time, number=1)) for call in calls]
+            ratio = variance / fitted.covariance().item()
+            rows.append([method, budget, runs, fitted.nsamples_per_model().tolist(), ratio, *times])
+    header = ["Method", "Budget", "Runs", "PyApprox", "Variance / PyApprox's", "Time, ms", "PyApprox, ms"]
+    table("Beside PyApprox", header, rows)
 
 
 if __name__ == "__main__":

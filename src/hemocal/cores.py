@@ -1,11 +1,14 @@
 """The cores that this job was given, and threads on them for work that NumPy or Numba does without the GIL."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
 
@@ -25,10 +28,20 @@ def map_on_cores(
     function: Callable[[Item], Result], items: Sequence[Item], cores: int | None = None
 ) -> list[Result]:
     """Callers cut their work the same way on any machine, so that results do not depend on the cores."""
-    if len(items) < 2 or (cores or available_cores()) == 1:
+    cores = (
+        1 if threading.current_thread().name.startswith(__name__) else cores or available_cores()
+    )  # no nesting
+    if len(items) < 2 or cores == 1:
         return list(map(function, items))
-    with ThreadPoolExecutor(cores or available_cores()) as threads:
+    with ThreadPoolExecutor(min(cores, len(items)), __name__) as threads:
         return list(threads.map(function, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """More only slow matrices as small as ours, and their number would change the rounding."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def row_blocks(rows: int, size: int) -> list[slice]:

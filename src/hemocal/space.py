@@ -78,7 +78,8 @@ class Space:
         x = self._start + self._width * unit
         if self._normal.any():
             x = np.where(self._normal, self._mean + self._std * ndtri(x), x)
-        np.exp(x, out=x, where=self.log)
+        if self.log.any():
+            np.exp(x, out=x, where=self.log)
         for column, prior in self._other.items():
             x[:, column] = prior.ppf(unit[:, column])
         return x

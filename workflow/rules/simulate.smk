@@ -73,6 +73,7 @@ checkpoint propose:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: 4
     shell:
         "stage propose $STUDY {log:q} {output:q}"
 

@@ -12,6 +12,7 @@ from hemocal.arrays import Array, as_matrix
 from hemocal.circuits.circuit import Circuit
 from hemocal.circuits.network import Network
 from hemocal.circuits.refit import check_runs, refit, spread_rows, take_runs
+from hemocal.cores import map_on_cores, one_blas_thread
 from hemocal.emulators.refit_prior import PROBES, ErrorPrior, Measure, error_prior, polynomial
 from hemocal.emulators.validation import error_correlation
 from hemocal.errors import HemocalError
@@ -60,6 +61,7 @@ class Correction:
         return self.inflation + untested * np.maximum(1 - self.inflation, 0)
 
 
+@one_blas_thread()
 def fit_refit(
     network: Network,
     values: Values,
@@ -95,12 +97,15 @@ def fit_refit(
         return circuit, _conditioned(prior, x[rows], y[rows] - low)
 
     used = spread_rows(len(y), MOST_RUNS)
-    circuit, correction = fit(used)
     if len(y) == 1:
+        circuit, correction = fit(used)
         return circuit.network, replace(correction, held_out=y - solved(Circuit(network), used)[1])
 
     folds = [used[first::FOLDS] for first in range(min(len(used), FOLDS))]
-    trials = [(fold, fit(np.setdiff1d(used, fold))) for fold in folds]
+    (circuit, correction), *blind_fits = map_on_cores(
+        fit, [used, *(np.setdiff1d(used, fold) for fold in folds)]
+    )
+    trials = list(zip(folds, blind_fits, strict=True))
     if len(spare := np.setdiff1d(np.arange(len(y)), used)):
         trials.append((spare, (circuit, correction)))
     residuals, variances = np.empty((2, *y.shape))

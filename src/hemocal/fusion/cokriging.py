@@ -10,10 +10,9 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
-from hemocal.cores import BLOCK, by_blocks, map_on_cores
+from hemocal.cores import BLOCK, by_blocks, map_on_cores, one_blas_thread
 from hemocal.fusion.kernel import Kernel, doubt
 
 FOLDS = 5
@@ -101,6 +100,7 @@ class Cokriging:
         return self.kernel.whitener(self.features[:MOST_RUNS])
 
 
+@one_blas_thread()
 def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging:
     """Fits (n, m) outputs at (n, d) inputs, given a cheaper model's (n, m) values there, or None."""
     runs, outputs = y.shape
@@ -113,8 +113,7 @@ def fit_cokriging(x: Array, y: Array, low: Array | None, seed: int) -> Cokriging
         relevance = np.hstack([relevance, np.where(np.eye(outputs), 0.3, 0.03 / outputs)])
 
     groups = np.array_split(np.arange(outputs), min(outputs, 1 + outputs * runs**2 // BLOCK))
-    with threadpool_limits(1, "blas"):  # its own threads only slow matrices this small
-        fits = map_on_cores(lambda group: _fit_outputs(features, targets[group], relevance[group]), groups)
+    fits = map_on_cores(lambda group: _fit_outputs(features, targets[group], relevance[group]), groups)
     weights, coefficients, residuals, surprise = map(np.concatenate, zip(*fits, strict=True))
     held_out = units.size * residuals.T[np.argsort(order)] if runs > 1 else y - (0 if low is None else low)
     # The mean surprise, with a margin for its own error that keeps 90% intervals near 90% with few runs.

@@ -135,23 +135,27 @@ def _sampling(
         scheme = Scheme.control_variates(runs, known_means=low_means is not None)
     else:
         scheme = Scheme.multilevel(runs) if method == "mlmc" else Scheme.multifidelity(runs)
-    runs_at = np.hstack([np.ones((len(runs), pilot), dtype=bool), scheme.runs_at])
-    x = space.values(np.random.default_rng(seed).random((runs_at.shape[1], len(space))))
-    outputs = ensemble.evaluate([x[where] for where in runs_at])
-    y = np.zeros((*runs_at.shape, m := outputs[0].shape[1]))
-    y[runs_at] = np.vstack(outputs)
+    x = space.values(np.random.default_rng(seed).random((pilot + scheme.sizes.sum(), len(space))))
+    # Only nested schemes take a pilot, so its points lie just before every span.
+    y = ensemble.evaluate([x[span.start : pilot + span.stop] for span in scheme.spans])
+    m = y[0].shape[1]
     if low_means is not None:
-        y[1:] -= ensemble.rows(low_means, "low_means", m)[:, None]
+        y[1:] = [
+            values - mean
+            for values, mean in zip(y[1:], ensemble.rows(low_means, "low_means", m), strict=True)
+        ]
 
     def estimate(j: int) -> tuple[float, float, float]:
-        aside, kept = np.hsplit(y[..., j], [pilot])
+        kept = [values[pilot:, j] for values in y]
         if method in ("mc", "mlmc"):
-            return scheme.estimate(kept, np.ones((len(runs), 1)))
-        if weights is not None:
-            return scheme.estimate(kept, np.r_[1, ensemble.rows(weights, "weights", m)[:, j]][:, None])
-        return scheme.estimate(
-            kept, scheme.pilot_weights(aside)[:, None] if pilot else scheme.cross_fitted_weights(kept)
-        )
+            chosen = np.ones((len(runs), 1))
+        elif weights is not None:
+            chosen = np.r_[1, ensemble.rows(weights, "weights", m)[:, j]][:, None]
+        elif pilot:
+            chosen = scheme.pilot_weights(np.array([values[:pilot, j] for values in y]))[:, None]
+        else:
+            chosen = scheme.cross_fitted_weights(kept)
+        return scheme.estimate(kept, chosen)
 
     return _with_interval(*np.array([estimate(j) for j in range(m)]).T)
 

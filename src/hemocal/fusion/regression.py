@@ -5,10 +5,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array
-from hemocal.cores import by_blocks, map_on_cores
+from hemocal.cores import by_blocks, map_on_cores, one_blas_thread
 from hemocal.fusion.basis import Basis, uniform_quantiles
 from hemocal.fusion.conditional import Conditional, Hyperparameters, Link, links_to, typical_spread
 from hemocal.fusion.screening import Screen
@@ -112,6 +111,7 @@ def _weighted(shared: Array, own: Array, weights: Array) -> Array:
     return weights[:, :count] @ shared.T + np.matvec(own, weights[:, count:])
 
 
+@one_blas_thread()
 def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegression:
     """Regresses (n, m) `y` on (n, d) `x`, scaled to about [-1, 1], and on (n, m) `low` if there is one."""
     n, d = x.shape
@@ -145,8 +145,7 @@ def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegr
             full.held_out[fold] = fit(output, fold).held_out[fold]
         return full
 
-    with threadpool_limits(1, "blas"):  # its own threads only slow matrices this small
-        fits = map_on_cores(validated, range(y.shape[1]))
+    fits = map_on_cores(validated, range(y.shape[1]))
     stacked = _Fit(*map(np.array, zip(*fits, strict=True)))
     held_out = stacked.held_out.T if n > 1 else y - (0 if low is None else low)
     means = np.hstack([np.tile(shared.mean(axis=0), (len(separate), 1)), separate.mean(axis=1)])

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from hemocal.arrays import Array, Model, as_matrix, check_count, evaluate
+from hemocal.cores import one_blas_thread
 from hemocal.errors import HemocalError
 from hemocal.inference.burn_in import Draws
 from hemocal.inference.chains import Advance, Dream, converge
@@ -119,8 +119,7 @@ def sample(
             path.unlink(missing_ok=True)
         return draws, replace(diagnostics, evaluations=likelihood.evaluations), best
 
-    # Threads only slow matrices this small, and their number would change the rounding.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         draws, diagnostics, best = lead(task, partial(checked, log_likelihood, space.names), plan, comm)
     return Posterior(space, draws.x, draws.log_likelihood, best, diagnostics, log_likelihood, predict)
 

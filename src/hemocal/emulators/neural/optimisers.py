@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
+
+from hemocal.cores import one_blas_thread
 
 STEPS_PER_RIDGE = 8
 POWER, SMOOTHING = 0.5, 1e-3
@@ -37,11 +38,11 @@ class LeastSquares:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """More only slow matrices this small, and their number would change the rounding."""
+    """`one_blas_thread` for torch too."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             yield
     finally:
         torch.set_num_threads(threads)

@@ -51,5 +51,5 @@ def row_blocks(rows: int, size: int) -> list[slice]:
 
 def by_blocks(function: Callable[[slice], Array], rows: int, entries_per_row: int) -> Array:
     """Joins the (m, block) results for blocks of rows. None is so small that setting it up outweighs it."""
-    blocks = row_blocks(rows, max(BLOCK // entries_per_row, 32))
+    blocks = row_blocks(rows, max(BLOCK // max(entries_per_row, 1), 32))
     return np.hstack(map_on_cores(function, blocks, 1 if rows * entries_per_row < 4 * BLOCK else None))

@@ -41,7 +41,8 @@ def check_count(name: str, value: int, least: int) -> None:
 def evaluate(model: Model, x: Array, name: str) -> Array:
     """Calls a user's model and checks what it returns."""
     y = as_matrix(model(x.copy()), f"The output of {name}", len(x), finite=False)  # it may work in place
-    for row in np.flatnonzero(~np.isfinite(y))[:1] // max(y.shape[1], 1):
+    if not np.isfinite(y).all():
+        row = np.isfinite(y).all(axis=1).argmin()
         raise HemocalError(f"The output of {name} holds NaN or infinity at the inputs {x[row]}: {y[row]}.")
     return y
 

@@ -28,10 +28,9 @@ def map_on_cores(
     function: Callable[[Item], Result], items: Sequence[Item], cores: int | None = None
 ) -> list[Result]:
     """Callers cut their work the same way on any machine, so that results do not depend on the cores."""
-    cores = (
-        1 if threading.current_thread().name.startswith(__name__) else cores or available_cores()
-    )  # no nesting
-    if len(items) < 2 or cores == 1:
+    cores = cores or available_cores()
+    is_nested = threading.current_thread().name.startswith(__name__)
+    if len(items) < 2 or cores == 1 or is_nested:
         return list(map(function, items))
     with ThreadPoolExecutor(min(cores, len(items)), __name__) as threads:
         return list(threads.map(function, items))

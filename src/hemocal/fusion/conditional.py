@@ -54,15 +54,19 @@ def links_to(parents: tuple[int, ...], log_prior: float, unit_weights: Array) ->
     return [Link(parents, log_prior - np.log(2)), Link(parents, log_prior + alike, centre, centre / 10)]
 
 
-def typical_spread(y: Array, linear_terms: Array, variation: float = USUAL_VARIATION) -> float:
-    """A scale for y over the whole prior, even from one run or from runs that huddle together.
+def share_explored(linear_terms: Array) -> float:
+    """How widely runs lie, as a share of the prior's width."""
+    return float(min(np.sqrt(linear_terms.var(axis=0).mean()), 1))
+
+
+def typical_spread(y: Array, explored: float, variation: float = USUAL_VARIATION) -> float:
+    """A scale for y over the whole prior, even from one run or from runs that show only the share `explored`.
 
     It starts from y varying by the share `variation` of its size, a guess that fades with each run.
     """
     size = np.sqrt(np.mean(y**2)) or 1.0
     guess = size * max(variation * 0.3 ** (len(y) - 1), 1e-12)
-    explored = np.clip(np.sqrt(linear_terms.var(axis=0).mean()), 0.05, 1)
-    return float(np.hypot(y.std() / explored, guess))
+    return float(np.hypot(y.std() / max(explored, 0.05), guess))
 
 
 class Conditional:

@@ -9,7 +9,7 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
 from hemocal.fusion.basis import Basis, Variables, total_order
-from hemocal.fusion.conditional import USUAL_VARIATION, typical_spread
+from hemocal.fusion.conditional import USUAL_VARIATION, share_explored, typical_spread
 from hemocal.fusion.network import JointPosterior, Moments
 from hemocal.fusion.runs import Runs, Source
 from hemocal.fusion.screening import Screen
@@ -174,10 +174,17 @@ def _spreads(runs: Runs, terms: Array) -> Array:
     no less than usual unless their sizes suggest the same quantity.
     """
     linear = terms[:, 1 : 1 + runs.z.shape[1]]
-    samples = [(runs.y[runs.of(i), i], linear[runs.of(i)][:, used]) for i, used in enumerate(runs.uses)]
+    values = [runs.y[runs.of(i), i] for i in range(len(runs.uses))]
+    explored = [share_explored(linear[runs.of(i)][:, used]) for i, used in enumerate(runs.uses)]
+    richest = int(np.argmax(list(map(len, values))))
+    known, varies = typical_spread(values[richest], explored[richest]), np.ptp(values[richest]) > 0
+    for model, own in enumerate(values):
+        # A few runs can agree by chance. The best-known model shows it, by agreeing at their points as well.
+        beside = runs.y[runs.of(model), richest]
+        if varies and len(own) < len(values[richest]) and np.isfinite(beside).all():
+            explored[model] = beside.std() / known
     sizes = np.sqrt(np.nanmean(runs.y**2, axis=0)).clip(1e-100)
-    richest = int(np.argmin(np.isnan(runs.y).sum(axis=0)))
-    variation = min(typical_spread(*samples[richest]) / sizes[richest], 1.0)
-    alike = (np.abs(np.log(sizes / sizes[richest])) < 0.4) & (np.ptp(samples[richest][0]) > 0)
+    variation = min(known / sizes[richest], 1.0)
+    alike = (np.abs(np.log(sizes / sizes[richest])) < 0.4) & varies
     guesses = np.where(alike, variation, max(variation, USUAL_VARIATION))
-    return np.array([typical_spread(*sample, guess) for sample, guess in zip(samples, guesses, strict=True)])
+    return np.array(list(map(typical_spread, values, explored, guesses)))

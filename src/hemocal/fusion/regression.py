@@ -9,7 +9,14 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.cores import by_blocks, map_on_cores, one_blas_thread
 from hemocal.fusion.basis import Basis, uniform_quantiles
-from hemocal.fusion.conditional import Conditional, Hyperparameters, Link, links_to, typical_spread
+from hemocal.fusion.conditional import (
+    Conditional,
+    Hyperparameters,
+    Link,
+    links_to,
+    share_explored,
+    typical_spread,
+)
 from hemocal.fusion.screening import Screen
 
 ORDER = 10
@@ -119,8 +126,8 @@ def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegr
     # The cheap model varies as the output does, and judging by it leaves the held-out residuals honest.
     relevances = [screen.relevance(x, column) for column in (y if low is None else low).T]
     basis = screen.basis(relevances, d + int(np.clip(4 * n, 40, 250)), ORDER)
-    cheap, standard = np.empty((n, 0)) if low is None else low, np.sqrt(3) * x
-    features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, standard) for c in cheap.T]))
+    cheap, explored = np.empty((n, 0)) if low is None else low, share_explored(np.sqrt(3) * x)
+    features = Features(basis, cheap.mean(axis=0), np.array([typical_spread(c, explored) for c in cheap.T]))
     shared, separate = features(x, low)
     order = np.random.default_rng(seed).permutation(n)
     folds = np.array_split(order, min(n, FOLDS)) if 1 < n <= MANY_RUNS else []
@@ -129,7 +136,7 @@ def fit_network(x: Array, y: Array, low: Array | None, seed: int) -> NetworkRegr
         """To all runs, with hyperparameters that have not seen the `hidden` ones."""
         columns = np.hstack([shared, separate[output % len(separate)]])
         own, seen = features.own(output), np.delete(np.arange(n), hidden)
-        centred, spread = y[:, output] - y[:, output].mean(), typical_spread(y[:, output], standard)
+        centred, spread = y[:, output] - y[:, output].mean(), typical_spread(y[:, output], explored)
         relevance = (
             screen.relevance(x[seen], centred[seen]) if len(hidden) and not own else relevances[output]
         )

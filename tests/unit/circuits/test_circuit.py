@@ -125,7 +125,7 @@ def test_a_sample_that_does_not_converge_goes_to_svzerodsolver(monkeypatch):
 
     def spoil_the_second(*arguments):
         solve_batch(*arguments)
-        *_, spectra, means, converged = arguments
+        *_, (spectra, means, converged), _, _ = arguments
         spectra[:, 1], means[:, 1], converged[1] = 1e9, 1e9, False
 
     expected = plain.pressure("inlet"), plain.flow("LEFT"), plain.mean_flow("LEFT")

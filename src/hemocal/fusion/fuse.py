@@ -154,7 +154,10 @@ def _basis_and_priors(
         relevances = [np.mean(known, axis=0)] if known else []
         if not known or counts[model] < 2 * size:
             relevances.append(np.ones(d))
-        priors.append(basis.decaying_priors([relevance * used for relevance in relevances]))
+        # Runs far outside the prior, as after it is narrowed, set the distance over which a model varies.
+        reach = np.fmax(np.sqrt(np.mean(runs.z[runs.of(model)] ** 2, axis=0)) / 2, 1)
+        stretch = np.prod(reach ** (2 * basis.exponents[1:]), axis=1)
+        priors.append(basis.decaying_priors([relevance * used for relevance in relevances]) / stretch)
     return basis, priors
 
 

@@ -99,3 +99,20 @@ def test_a_model_that_runs_at_every_draw_needs_no_polynomial(costly_runs):
     result = predict(SPACE, [source(exact, costly_runs), cheap] if costly_runs else [cheap], draws, 12)
     assert result.interval == pytest.approx(np.quantile(exact(draws), [0.05, 0.95]), abs=0.05)
     assert result.probability == pytest.approx(np.mean(exact(draws) > 12), abs=0.01)
+
+
+def test_runs_that_agree_by_chance_do_not_hide_what_the_cheap_model_shows():
+    along_a_contour = np.array([[-1.2, 0.95], [0.1, -0.2], [1.3, -0.9]])  # `flow` is 49.5 to 50.3 there
+    everywhere = np.vstack([along_a_contour, X])
+    costly = Source("costly", along_a_contour, flow(along_a_contour) + 1e-3 * np.array([2, -1, 1]))
+    result = predict(SPACE, [costly, Source("cheap", everywhere, flow(everywhere), flow(DRAWS))], DRAWS)
+    assert result.edges == (("cheap", "costly"),)
+    assert result.spread == pytest.approx(5, rel=0.05)
+
+
+def test_runs_far_outside_a_narrowed_prior_still_tie_the_models():
+    far = 100 * X[:4] + 150
+    everywhere = np.vstack([far, X])
+    costly = Source("costly", far, flow(far) + 0.3 * np.sin(far[:, 0]))
+    result = predict(SPACE, [costly, Source("cheap", everywhere, flow(everywhere), flow(DRAWS))], DRAWS)
+    assert abs(result.mean - 50) < 3 * result.std_error < 5

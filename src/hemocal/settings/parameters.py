@@ -10,6 +10,7 @@ from hemocal.settings.selection import Selection, as_list
 from hemocal.settings.units import Amount, check_units_stated, convert
 
 SPLIT_EXPONENTS = {"area": 2, "murray": 3}
+FARTHEST_RANGE = 5  # standard deviations from a normal prior's mean
 _KINDS = {
     **dict.fromkeys(["resistance", "R", "Rp", "Rd", "Ra1", "Ra2", "Rv1", "R_poiseuille"], "resistance"),
     **dict.fromkeys(["capacitance", "C", "Ca", "Cc"], "capacitance"),
@@ -126,4 +127,11 @@ class Parameter(Section):
             raise ValueError(
                 f"The range of a {self.prior} prior must lie above 0. Raise it, or add `prior: uniform`."
             )
+        if self.range and self.normal:
+            (mean, std), ends = self.normal, [math.log(end) if self.log else end for end in (lower, upper)]
+            if max(ends[0] - mean, mean - ends[1]) > FARTHEST_RANGE * std:
+                raise ValueError(
+                    f"The range [{lower:g}, {upper:g}] lies more than {FARTHEST_RANGE} standard deviations from "
+                    "`mean`. Give both in the same terms: factors with `scale`, and values with `set`."
+                )
         return self

@@ -81,12 +81,19 @@ def check_agreement(tables: CapSeries, snapshots: CapSeries, case: Case) -> None
 
 
 def check_outlet_values(pressure: Array, flow: Array, case: Case) -> None:
-    """Over a periodic cycle, an outlet's means obey its resistance, but for a small viscous traction."""
-    outlets = Outlets.of(case.outlet_blocks)
-    found = pressure[:, 1:].mean(axis=0) / MMHG
-    expected = (outlets.resistance * flow[:, 1:].mean(axis=0) + outlets.distal_pressure) / MMHG
-    for column in np.flatnonzero(np.abs(found - expected) > 1.5 + 0.015 * np.abs(expected))[:1]:
-        raise BadRunError(
-            f"the mean pressure at '{case.outlets[column]}' is {found[column]:.1f} mmHg, where its values in "
-            f"the input give {expected[column]:.1f}. The results are of other values, or far from periodic."
-        )
+    """Over a periodic cycle an outlet's pressure follows from its flow, but for small tractions.
+
+    The mean tests its resistance, and the first harmonic its capacitance and the split of the resistance.
+    """
+    outlets, outflow = Outlets.of(case.outlet_blocks), flow[:, 1:]
+    implied = outlets.periodic_states(outflow, case.period)[..., 0] + outlets.proximal * outflow
+    found, expected = np.abs(np.fft.rfft([pressure[:, 1:], implied], axis=1, norm="forward")) / MMHG
+    for name, own, due, slack, share in (
+        ("mean pressure", found[0], expected[0], 1.5, 0.015),
+        ("pressure's first harmonic", 2 * found[1], 2 * expected[1], 0.5, 0.05),
+    ):
+        for column in np.flatnonzero(np.abs(own - due) > slack + share * due)[:1]:
+            raise BadRunError(
+                f"the {name} at '{case.outlets[column]}' is {own[column]:.1f} mmHg, where its values in the "
+                f"input give {due[column]:.1f}. The results are of other values, or far from periodic."
+            )

@@ -142,6 +142,10 @@ def export_xdmf(run: Run, path: str | Path) -> None:
 
     require_done(run)
     run, path = Run(run.folder.absolute()), Path(path).absolute()
+    if path.suffix != ".xdmf":
+        raise HemocalError(f"The export is XDMF, so name it {path.stem}.xdmf, not {path.name}.")
+    if (arrays_file := path.with_suffix(".h5")).exists() and not path.exists():
+        raise HemocalError(f"The export would replace {arrays_file}. Choose another name.")
     snapshots = Snapshots(run)
     geometry = snapshots.geometry
     nodes = np.arange(len(geometry.points))

@@ -68,11 +68,11 @@ class Outlets:
                 source[:, row, 0] = v["Pd"] * self.conductance[row, 0, 0]
         return source
 
-    def periodic_state(self, flows: Array, period: float) -> Array:
-        """(outlets, 2): x at time 0 under (t, outlets) periodic flows, equally spaced from time 0."""
+    def periodic_states(self, flows: Array, period: float) -> Array:
+        """(t, outlets, 2): x under (t, outlets) periodic flows, equally spaced from time 0."""
         drive = self.source(np.arange(len(flows)) * period / len(flows))
         drive[..., 0] += flows
         angular = 2j * np.pi * np.fft.rfftfreq(len(flows), period / len(flows))
         system = self.conductance + angular[:, None, None, None] * self.capacitance[..., None] * np.eye(2)
         spectrum = np.linalg.solve(system, np.fft.rfft(drive, axis=0)[..., None])[..., 0]
-        return np.fft.irfft(spectrum, len(flows), axis=0)[0]
+        return np.fft.irfft(spectrum, len(flows), axis=0)

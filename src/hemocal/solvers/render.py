@@ -36,7 +36,7 @@ Pressures = Mapping[str, float | Sequence[float] | Array]
 def capacitor_pressures(case: Case, values: Mapping[Slot, float], flows: Mapping[str, Array]) -> Pressures:
     """The warm start that goes with each outlet's periodic flow: (t,) mL/s, equally spaced from time 0."""
     table = np.column_stack([np.ravel(flows[outlet]) for outlet in case.outlets])
-    state = Outlets.of(case.blocks_with(values)).periodic_state(table, case.period)
+    state = Outlets.of(case.blocks_with(values)).periodic_states(table, case.period)[0]
     return dict(zip(case.outlets, state, strict=True))
 
 

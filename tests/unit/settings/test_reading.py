@@ -60,6 +60,12 @@ def test_yaml_quirks_change_no_value(tmp_path):
         ),
         ("[0.5, 2]", "[2, 0.5]", r"parameters.C_total: The range \[2, 0.5\] is empty"),
         ("[0.5, 2]", "[0, 2]", r"parameters.C_total: The range must lie above 0"),
+        ("[0.5, 2]", "[2, 3], prior: normal, mean: 1, std: 0.1", r"C_total: The range .* from `mean`"),
+        (
+            "[0.5, 2]",
+            "[1200, 2600], prior: log-normal, mean: 1, std: 10%",
+            r"C_total: The range .* from `mean`",
+        ),
         ("value: 0.45", "value: 0,45", r"observations.right.45: .* decimal point"),
         ("value: 0.45", "value: 45", r"observations.right: .* write 45%"),
         ("130 mmHg", "130 L/min", r"observations.systolic: 'L/min' is not a unit of pressure"),

@@ -66,4 +66,4 @@ def test_the_periodic_state_of_an_rcr_is_its_phasor():
     outlets = Outlets.of({"a": ("RCR", {"Rp": 100, "C": 1e-3, "Rd": 1000, "Pd": 500})})
     flow = 50 + 20 * np.sin(2 * np.pi * np.arange(32) / 32)
     expected = 500 + 1000 * (50 + (20 / (1 + 4j * np.pi)).imag)
-    assert outlets.periodic_state(flow[:, None], 0.5)[0, 0] == pytest.approx(expected)
+    assert outlets.periodic_states(flow[:, None], 0.5)[0, 0, 0] == pytest.approx(expected)

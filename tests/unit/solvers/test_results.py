@@ -144,6 +144,7 @@ def cut_tables(results, steps):
         (lambda r: cut_tables(r, 50), "first cycle"),
         (lambda r: cut_tables(r, 30), "whole last cycle"),
         (lambda r: edit(r.parent / "solver.xml", setting("Distal_resistance", 4200)), "other values"),
+        (lambda r: edit(r.parent / "solver.xml", setting("Capacitance", 0.0004)), "first harmonic"),
         (lambda r: edit(r.parent / "solver.xml", setting("Density", 1)), "not the study's case"),
     ],
 )
@@ -222,6 +223,14 @@ def test_the_xdmf_series_holds_each_snapshot(standin, tmp_path, monkeypatch):
     assert np.vdot(cap.normals, arrays["Velocity"][cap.nodes]) == pytest.approx(
         read_waveforms(standin).flow(RIGHT)[0, 10]
     )
+
+
+@pytest.mark.parametrize(("name", "message"), [("mine.xdmf", "would replace"), ("mine.h5", "mine.xdmf")])
+def test_an_export_spares_a_file_that_is_not_its_own(standin, tmp_path, name, message):
+    (tmp_path / "mine.h5").write_text("data")
+    with pytest.raises(HemocalError, match=message):
+        export_xdmf(standin, tmp_path / name)
+    assert (tmp_path / "mine.h5").read_text() == "data"
 
 
 def test_steps_that_do_not_divide_the_period_are_resampled_from_phase_0():

@@ -91,6 +91,19 @@ def test_nothing_redoes_a_finished_run(demo):
     np.testing.assert_array_equal(hemocal.Study(demo).posterior().samples, samples)
 
 
+def test_a_posterior_that_uses_no_run_outlasts_new_runs(demo):
+    study = hemocal.Study(demo)
+    before = study.posterior("low").samples
+    edit(demo, design={"runs": len(stored_runs(demo)) + 1})
+    np.testing.assert_array_equal(study.posterior("low").samples, before)
+
+
+def test_the_tuned_inputs_follow_a_setting_that_changes_no_result(demo):
+    edit_file(demo / "config" / "case" / "solver.xml", setting("Number_of_time_steps", 1234))
+    assert rules_in(snakemake(demo)) == {"summarise", "report"}
+    assert "1234" in (demo / "results" / "standin" / "tuned" / "solver.xml").read_text()
+
+
 def test_a_new_measurement_is_sampled_again_and_buys_nothing(demo):
     before, study = store_state(demo), hemocal.Study(demo)
     mean = study.posterior().samples[..., 0].mean()
@@ -178,6 +191,7 @@ def test_only_a_higher_budget_buys_runs(demo):
 def test_a_new_physical_case_needs_consent(demo):
     edit_file(demo / "config" / "case" / "solver.xml", setting("Density", 1.05))
     consent = snakemake(demo, "-n", fails=True).partition("new_case: ")[2].partition("`")[0]
+    assert consent in command(demo, "hemocal", "status", ".", fails=True)
     edit(demo, new_case=consent)
     assert snakemake(demo, "-n").count("rule simulate:") == 2
 

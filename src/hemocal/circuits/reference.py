@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 POINTS = 512
 COMPARED_HARMONICS = 20
 """Above these, noise in an inflow table gives pressure spikes that no time step resolves."""
+_DECAY_TIMES = 8  # leave 0.03 mmHg of a transient of 100
 
 _log = logging.getLogger(__name__)
 
@@ -65,6 +66,14 @@ def solve_samples(
         {site: pressures[end] for site, end in network.connections.items()},
         {site: flows[end] for site, end in network.connections.items()},
     )
+
+
+def with_enough_cycles(network: Network) -> dict[str, Any]:
+    """The model as a file that a plain run of svZeroDSolver takes to its periodic state."""
+    config = network.to_dict()
+    settings, needed = config["simulation_parameters"], math.ceil(_DECAY_TIMES * _memory(network))
+    settings["number_of_cardiac_cycles"] = max(settings.get("number_of_cardiac_cycles", 0), needed)
+    return config
 
 
 def _memory(network: Network) -> float:

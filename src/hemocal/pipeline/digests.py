@@ -28,7 +28,8 @@ def stage_digests(problem: Problem) -> dict[str, str]:
     stages: dict[str, Any] = {
         "circuit": [models, problem.runs],
         "sample": [gather, noise, readings, stated.get("sampler")],
-        "summarise": [gather, readings, stated, keys],
+        # The tuned files copy settings that no model's key covers, such as the number of time steps.
+        "summarise": [gather, readings, stated, keys, problem.files.digests()],
     }
     for emulator in filter(None, {problem.method(name).emulator for name in problem.methods}):
         neural = problem.method(emulator).correction in ("dense", "neuram", "best")
@@ -41,8 +42,8 @@ def stage_digests(problem: Problem) -> dict[str, str]:
 
 
 def stamp(problem: Problem, *stages: str) -> str:
-    """Goes into a result. It changes with all that these stages depend on, and with the runs."""
-    found, digests = campaigns(problem), stage_digests(problem)
+    """Goes into a result. It changes with all that these stages depend on, and with the runs if they use any."""
+    found, digests = [] if stages == ("sample",) else campaigns(problem), stage_digests(problem)
     return digest([[digests[stage] for stage in stages], inventory(found), [c.complete for c in found]])[:16]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hemocal.circuits.network import Network
 from hemocal.errors import HemocalError, suggest
-from hemocal.files import digest, read_json, write_json
+from hemocal.files import digest, file_digest, read_json, write_json
 from hemocal.pipeline import pairing
 from hemocal.pipeline.functions import import_function
 from hemocal.pipeline.layout import Layout
@@ -70,6 +70,11 @@ class ModelFiles:
         config = self.as_read[name].to_dict() if name in self.as_read else {}
         config.pop("simulation_parameters", None)
         return digest([config, self.caps_of_outlets.get(name)])
+
+    def digests(self) -> list[str]:
+        """Of the solvers' input files, byte for byte."""
+        names = [name for name, file in self.as_read.items() if isinstance(file, Case | Network)]
+        return [file_digest(self._path(name)) for name in names]
 
     def caps(self, case: Case) -> dict[str, dict[str, Any]]:
         """The areas and centroids of a sound mesh's caps, kept on disk because they need VTK."""

@@ -12,6 +12,7 @@ MOST_LISTED = 20
 def status(problem: Problem) -> list[str]:
     found, lines = campaigns(problem), [f"Solver: {problem.layout.solver}"]
     for campaign in found:
+        campaign.check_consent()
         lines += describe(account(campaign))
         lines += [
             f"  {p.state.capitalize()}: {p.label}, {p.run.outcome.cycles:.3g} cycles so far"

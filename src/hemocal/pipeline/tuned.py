@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hemocal.circuits.reference import with_enough_cycles
 from hemocal.files import replacing, write_json, write_text
 from hemocal.pipeline.models import CaseModel
 from hemocal.pipeline.problem import Problem
@@ -40,7 +41,9 @@ def write_tuned(problem: Problem, summary: Mapping[str, Any]) -> None:
             own_names = {
                 cap: outlet for outlet, cap in problem.files.caps_of_outlets.get(circuit.name, {}).items()
             }
-            write_json(folder / name, circuit.network.with_values(values).renamed(own_names).to_dict())
+            write_json(
+                folder / name, with_enough_cycles(circuit.network.with_values(values).renamed(own_names))
+            )
     file = model.parameterisation.file
     if rcr := [outlet for outlet, kind in file.kinds.items() if kind == "RCR"]:
         write_text(folder / _RCRT, rcrt_text(rcr, {**file.values, **values}, file.period))

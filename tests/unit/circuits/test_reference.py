@@ -22,6 +22,15 @@ def test_a_capacitor_that_takes_hundreds_of_cycles_is_settled():
     assert pressure.mean() == pytest.approx((5000 + 80 * 1525) / MMHG, abs=0.01)
 
 
+def test_a_written_model_asks_for_the_cycles_that_its_capacitor_needs():
+    config = windkessel()
+    config["simulation_parameters"] |= {"number_of_cardiac_cycles": 2, "steady_initial": False}
+    network = Network(config)
+    table = svzerod.simulate(reference.with_enough_cycles(network))
+    periodic = Circuit(network).solve().pressure("inlet")
+    assert np.mean(table["pressure_in"][1:]) / MMHG == pytest.approx(periodic.mean(), abs=0.1)
+
+
 def test_a_pressure_inlet_drives_the_flow_of_theory():
     config = windkessel()
     drive = 1e5 + 2e4 * np.cos(PHASE)

@@ -9,9 +9,10 @@ import numpy as np
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError, suggest
 from hemocal.quantities import Output, resolve
+from hemocal.repeats import check_scatter
 from hemocal.settings.quantities import Observation
 from hemocal.settings.study import StudyFile
-from hemocal.settings.units import convert, unit_size
+from hemocal.settings.units import LARGEST, convert, unit_size
 from hemocal.sites import Sites
 from hemocal.tables import Table, read_table
 
@@ -41,6 +42,7 @@ def read_observations(settings: StudyFile, sites: Sites, folder: Path, period: f
         else:
             repeats = observation.readings
             covariance = np.array([[observation.spread(float(np.mean(repeats))) ** 2 if repeats else 1.0]])
+            check_scatter(np.array(repeats), np.sqrt(covariance.item()), f"observations.{name}")
             outputs.append(output)
             readings.append(repeats)
         entries += [name] * len(covariance)
@@ -66,7 +68,13 @@ def column_in_unit(table: Table, index: int, kind: str, stated: str | None = Non
         raise HemocalError(
             f"{table.path} says {table.unit(index, kind)}, but `unit` says {stated}. Correct one."
         )
-    return table.numbers(index) * next(iter(sizes), 1.0)
+    values = table.numbers(index) * next(iter(sizes), 1.0)
+    if (implausible := np.abs(values) > LARGEST.get(kind, np.inf)).any():
+        raise HemocalError(
+            f"{table.path}, line {list(table.rows)[implausible.argmax()]}: {values[implausible][0]:g} is too "
+            f"large for a {kind}. Correct it, or add the unit to the heading '{table.headings[index]}'."
+        )
+    return values
 
 
 def _waveform(observation: Observation, path: Path, period: float | None) -> tuple[Array, Array, Array]:

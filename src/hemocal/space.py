@@ -122,6 +122,14 @@ class Space:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # runs need not be a power of 2
             return self.values(qmc.Sobol(len(self), rng=np.random.default_rng(seed)).random(runs))
 
+    def unexplored(self, x: Array) -> list[str]:
+        """A parameter that is the same at all points, or ones that only move together, if there are more than d."""
+        if len(x) <= len(self):
+            return []
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(self.coordinates(x).T)))
+        involved = (np.abs(axes[:, 0]) > 0.01) & (variances[0] < 1e-8)
+        return [name for name, is_involved in zip(self.names, involved, strict=True) if is_involved]
+
     def _logged(self, x: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log(x, out=np.array(x, dtype=float), where=self.log)

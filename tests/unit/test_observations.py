@@ -3,6 +3,7 @@ import pytest
 from studies import LEFT, PRESSURES, RIGHT, problem
 
 from hemocal import HemocalError
+from hemocal.inference.noise import Measurements
 from hemocal.quantities import measure
 from hemocal.waveforms import Waveforms
 
@@ -34,6 +35,15 @@ WAVES = Waveforms(
 def test_quantities_of_sine_waves(tmp_path, quantity, expected):
     study = problem(tmp_path, observations={"q": quantity | {"value": 1, "std": 1}})
     assert measure(study.outputs, WAVES)[0, 0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_repeats_that_contradict_their_noise_are_refused(tmp_path):
+    mistyped = [158, 160, 16.2, 160]
+    with pytest.raises(HemocalError, match=r"observations\.p: the repeats run from 16\.2 to 160"):
+        problem(tmp_path, observations={"p": PRESSURES["systolic"] | {"value": mistyped, "std": 2}})
+    with pytest.raises(HemocalError, match=r"observed\[:, 0\]"):
+        Measurements.of(np.c_[mistyped], 2)
+    assert Measurements.of(np.random.default_rng(0).normal(100, 2, (400, 50)), 2).std == pytest.approx(0.1)
 
 
 def test_repeats_missing_values_percentages_and_correlations(tmp_path):

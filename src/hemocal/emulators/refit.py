@@ -25,6 +25,7 @@ MOST_RUNS = 128  # that the correction learns from; any others only test it
 FOLDS = 5
 
 _POOLED_RUNS = 3  # the worth of all outputs' held-out errors, as evidence about one output
+_MOST_SHARED = 100  # an output that surprises more than this has a fault of its own
 _REACH = 10  # held-out runs vouch for points whose prior variance is up to about this many times theirs
 
 
@@ -129,7 +130,8 @@ def _calibrated(correction: Correction, residuals: Array, variances: Array) -> C
     """Scales the stated error to the held-out ones: up at once, and down as far as their number allows."""
     runs, outputs = residuals.shape
     surprise = np.mean(residuals**2 / variances, axis=0)
-    surprise = (runs * surprise + _POOLED_RUNS * surprise.mean()) / (runs + _POOLED_RUNS) * (1 + 1 / runs)
+    pooled = np.minimum(surprise, np.maximum(surprise, _MOST_SHARED)[:, None]).mean(axis=1)
+    surprise = (runs * surprise + _POOLED_RUNS * pooled) / (runs + _POOLED_RUNS) * (1 + 1 / runs)
     inflation = np.maximum(surprise, np.maximum(surprise, 1e-6) ** (1 - 1.5 / runs))
     trust = runs / (runs + outputs + 10)
     correlation = (1 - trust) * correction.correlation + trust * error_correlation(residuals)

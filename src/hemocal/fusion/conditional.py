@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import betaln, logsumexp
 
 from hemocal.arrays import Array
+from hemocal.fusion.kernel import doubt
 
 USUAL_VARIATION = 0.2  # of a quantity over the prior, as a share of its size
 # The smallest share keeps every later factorisation well within double precision.
@@ -65,7 +66,7 @@ def typical_spread(y: Array, explored: float, variation: float = USUAL_VARIATION
     It starts from y varying by the share `variation` of its size, a guess that fades with each run.
     """
     size = np.sqrt(np.mean(y**2)) or 1.0
-    guess = size * max(variation * 0.3 ** (len(y) - 1), 1e-12)
+    guess = size * max(variation * doubt(len(y)), 1e-12)
     return float(np.hypot(y.std() / max(explored, 0.05), guess))
 
 

@@ -179,14 +179,15 @@ def _spreads(runs: Runs, terms: Array) -> Array:
     linear = terms[:, 1 : 1 + runs.z.shape[1]]
     values = [runs.y[runs.of(i), i] for i in range(len(runs.uses))]
     explored = [share_explored(linear[runs.of(i)][:, used]) for i, used in enumerate(runs.uses)]
+    sizes = np.sqrt(np.nanmean(runs.y**2, axis=0)).clip(1e-100)
     richest = int(np.argmax(list(map(len, values))))
-    known, varies = typical_spread(values[richest], explored[richest]), np.ptp(values[richest]) > 0
+    known = typical_spread(values[richest], explored[richest])
+    varies = np.ptp(values[richest]) > 1e-9 * sizes[richest]
     for model, own in enumerate(values):
         # A few runs can agree by chance. The best-known model shows it, by agreeing at their points as well.
         beside = runs.y[runs.of(model), richest]
         if varies and len(own) < len(values[richest]) and np.isfinite(beside).all():
             explored[model] = beside.std() / known
-    sizes = np.sqrt(np.nanmean(runs.y**2, axis=0)).clip(1e-100)
     variation = min(known / sizes[richest], 1.0)
     alike = (np.abs(np.log(sizes / sizes[richest])) < 0.4) & varies
     guesses = np.where(alike, variation, max(variation, USUAL_VARIATION))

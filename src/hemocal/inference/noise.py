@@ -10,6 +10,7 @@ from scipy.special import gammaln
 
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
+from hemocal.repeats import check_scatter
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Measurements:
             )
         seen = present.any(axis=0)
         noise = _noise_covariance(_numbers(std, "std"), seen)
+        for column, variance in zip(np.flatnonzero(seen), np.diag(noise), strict=True):
+            check_scatter(values[:, column], math.sqrt(variance), f"observed[:, {column}]")
         precision, weighted = np.zeros_like(noise), np.zeros(len(noise))
         for row, has in zip(values[:, seen], present[:, seen], strict=True):
             row_precision = np.linalg.inv(noise[np.ix_(has, has)])

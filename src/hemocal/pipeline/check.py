@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hemocal.errors import HemocalError
 from hemocal.pipeline.accounts import account, describe
 from hemocal.pipeline.campaign import Campaign, campaigns
@@ -48,18 +46,9 @@ def check_study(problem: Problem, resources: Resources) -> list[str]:
 
 
 def _planes(problem: Problem) -> Iterator[str]:
-    if not (problem.case and problem.settings.planes):
-        return
-    from hemocal.solvers.meshes import read_geometry  # these load VTK
-    from hemocal.solvers.slicing import cut_nearest
-
-    geometry = read_geometry(problem.case)
-    for name, plane in problem.settings.planes.items():
-        try:
-            _, areas = cut_nearest(geometry, np.array(plane.origin), np.array(plane.normal))
-        except HemocalError as error:
-            raise HemocalError(f"planes.{name}: {error}") from None
-        yield f"planes.{name} cuts {number(areas.sum())} cm^2."
+    for name, plane in problem.files.planes.items():
+        beyond = f", upstream of {listing(plane.outlets)}" if plane.outlets else ""
+        yield f"planes.{name} cuts {number(plane.area)} cm^2{beyond}."
 
 
 def _predictions(problem: Problem) -> Iterator[str]:

@@ -21,6 +21,7 @@ def stage_digests(problem: Problem) -> dict[str, str]:
         [stated.get(section) for section in ("seed", "models", "outlets", "parameters", "planes")],
         [keys.get("high"), keys.get("low"), problem.space.names, bool(problem.runs)],
         problem.case and list(problem.case.values.values()),
+        *(plane.outlets for plane in problem.files.planes.values()),
     ]
     gather = [models, list(map(astuple, problem.outputs))]
     readings = _rounded(observations.readings)
@@ -29,7 +30,7 @@ def stage_digests(problem: Problem) -> dict[str, str]:
         "circuit": [models, problem.runs],
         "sample": [gather, noise, readings, stated.get("sampler")],
         # The tuned files copy settings that no model's key covers, such as the number of time steps.
-        "summarise": [gather, readings, stated, keys, problem.files.digests()],
+        "summarise": [gather, readings, stated, list(problem.predicted), keys, problem.files.digests()],
     }
     for emulator in filter(None, {problem.method(name).emulator for name in problem.methods}):
         neural = problem.method(emulator).correction in ("dense", "neuram", "best")
@@ -37,7 +38,7 @@ def stage_digests(problem: Problem) -> dict[str, str]:
     if "F" in problem.methods:
         stages["flow"] = [gather, noise, stated.get("training")]
     if problem.predicted:
-        stages["predict"] = [stages["sample"], keys, stated["predictions"]]
+        stages["predict"] = [stages["sample"], keys, list(stated["predictions"].items())]
     return {stage: digest(content)[:12] for stage, content in stages.items()}
 
 

@@ -161,7 +161,7 @@ def _locate(campaign: Campaign, entry: Entry) -> tuple[Array, bool]:
 
 def _waves_of(problem: Problem, run: Run, outputs: Sequence[Output]) -> Waveforms:
     """At the caps, and at the planes that the outputs use."""
-    waves, planes = read_waveforms(run), problem.settings.planes
+    waves, planes = read_waveforms(run), problem.files.planes
     for name in planes.keys() & {site for output in outputs for site in output.sites}:
         try:
             section = plane_section(run, planes[name].origin, planes[name].normal)

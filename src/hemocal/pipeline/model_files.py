@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from hemocal.circuits.network import Network
-from hemocal.errors import HemocalError, suggest
+from hemocal.errors import HemocalError
 from hemocal.files import digest, file_digest, read_json, write_json
 from hemocal.pipeline import pairing
 from hemocal.pipeline.functions import import_function
 from hemocal.pipeline.layout import Layout
+from hemocal.pipeline.planes import PlacedPlane, place, vessel_at
 from hemocal.settings.study import StudyFile
 from hemocal.sites import Sites
 from hemocal.solvers.case import Case
@@ -57,13 +58,19 @@ class ModelFiles:
             aliases[case.inlet] = INLET
         elif network:
             others += [site for site in network.sites if site not in (INLET, *outlets)]
-        for name, plane in planes.items():
+        for name in planes:
             if name in (INLET, *outlets, *aliases):
                 raise HemocalError(f"planes.{name}: a cap has that name already. Choose another.")
-            if network and plane.vessel and plane.vessel not in network.sites:
-                mend = suggest(plane.vessel, network.sites)
-                raise HemocalError(f"planes.{name}.vessel: there is no such vessel. {mend}")
         return Sites(outlets, others, aliases, network, case.walls if case else ())
+
+    @cached_property
+    def planes(self) -> dict[str, PlacedPlane]:
+        case, stated = self.case, self._settings.planes
+        return {name: place(name, plane, case, self._layout.cache) for name, plane in stated.items() if case}
+
+    def plane_sites(self, network: Network) -> dict[str, str]:
+        stated = self._settings.planes
+        return {name: vessel_at(name, stated[name], placed, network) for name, placed in self.planes.items()}
 
     def circuit_key(self, name: str) -> str:
         """Of the file as it was read, so that no arithmetic of ours can differ between machines."""

@@ -77,6 +77,11 @@ class FunctionModel:
     def gives(self, output: Output) -> bool:
         return True
 
+    def returns(self, output: Output, x: Array) -> bool:
+        """Whether it has a column for `output`, which takes a call at `x` to find out."""
+        column = self._column(output)
+        return column.isdecimal() and int(column) < evaluate(self.function, x, f"models.{self.name}").shape[1]
+
     def model(self, outputs: Sequence[Output]) -> Model:
         return lambda x: self.pick(outputs, evaluate(self.function, x, f"models.{self.name}"))
 
@@ -89,7 +94,7 @@ class FunctionModel:
         ]
 
     def pick(self, outputs: Sequence[Output], y: Array) -> Array:
-        columns = [output.column or str(self.order.index(output.name)) for output in outputs]
+        columns = list(map(self._column, outputs))
         for output, column in zip(outputs, columns, strict=True):
             if not column.isdecimal() or int(column) >= y.shape[1]:
                 raise HemocalError(
@@ -102,6 +107,9 @@ class FunctionModel:
                 "observation its `column`, counted from 0."
             )
         return y[:, list(map(int, columns))]
+
+    def _column(self, output: Output) -> str:
+        return output.column or str(self.order.index(output.name))
 
 
 @dataclass(frozen=True)

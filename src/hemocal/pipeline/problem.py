@@ -23,7 +23,6 @@ from hemocal.settings.study import StudyFile
 from hemocal.solvers.case import Case
 from hemocal.space import Prior, Space
 from hemocal.tables import Table
-from hemocal.waveforms import INLET
 
 
 class Problem:
@@ -104,6 +103,8 @@ class Problem:
     def offered(self, model: StudyModel, prediction: str) -> Output | None:
         """What a model gives toward a prediction: the quantity itself, or else its proxy."""
         outputs = self.predicted[prediction], self._proxies[prediction]
+        if self.high and model is self.low and isinstance(model, FunctionModel):  # cheap enough to ask
+            return next((o for o in outputs if o and model.returns(o, self.space.design(1, 0))), None)
         return next((output for output in outputs if output and model.gives(output)), None)
 
     @property
@@ -145,10 +146,7 @@ class Problem:
         if isinstance(file, Case):
             self.files.caps(file)  # refuses a mesh in mm
             return CaseModel(name, file, file.key(self.layout.cache), parameterisation)
-        # A plane with no vessel is learnt as a correction to the inlet's waveform.
-        planes = {
-            p: plane.vessel or (p if p in file.sites else INLET) for p, plane in self.settings.planes.items()
-        }
+        planes = self.files.plane_sites(file)
         return CircuitModel(name, file, self.files.circuit_key(name), parameterisation, planes)
 
     def _proxy(self, name: str) -> Output | None:
@@ -185,8 +183,13 @@ class Problem:
             if self.anatomy and output.measure is None:
                 raise HemocalError(f"observations.{entry}: say what was measured, as in `pressure: inlet`.")
         if isinstance(self.high, TableModel):
-            self.high.inputs(self.columns)
+            x = self.high.inputs(self.columns)
             self.high.outputs(self.outputs)
+            if self.low is None and (unexplored := self.space.unexplored(x)):
+                raise HemocalError(
+                    f"models.high: the table never varies {' apart from '.join(unexplored)}, so it cannot show "
+                    "the effect. Add runs that do, or a `low` model, or drop a parameter."
+                )
         for name, output in self.predicted.items():
             if name in self.settings.observations:
                 raise HemocalError(

@@ -21,6 +21,7 @@ from hemocal.pipeline.campaign import Campaign, campaigns
 from hemocal.pipeline.dataset import Dataset
 from hemocal.pipeline.digests import stamp
 from hemocal.pipeline.gathering import locate, results
+from hemocal.pipeline.models import TableModel
 from hemocal.pipeline.notes import model_notes
 from hemocal.pipeline.problem import Problem
 from hemocal.pipeline.training import load_trained
@@ -213,6 +214,8 @@ def _run_notes(problem: Problem, data: Dataset | None) -> list[str]:
     if data is None:
         return []
     notes, unit = [], problem.space.unit(data.x)
+    if isinstance(problem.high, TableModel) and (partial := len(problem.high.table.rows) - len(unit)):
+        notes.append(f"{partial} row(s) of the table lack an observed quantity, and are left out.")
     if inexact := np.count_nonzero(~data.exact):
         notes.append(
             f"{inexact} stored run(s) vary values that no parameter now does. They inform the 0D refit."

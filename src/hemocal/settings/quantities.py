@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hemocal.errors import suggest
 from hemocal.settings.section import Section
 from hemocal.settings.selection import Selection, as_list
-from hemocal.settings.units import Amount, check_units_stated, convert, unit_size
+from hemocal.settings.units import LARGEST, Amount, check_units_stated, convert, unit_size
 
 # What can be read off a run: its kind of unit, and the statistics that it allows.
 MEASURES = {
@@ -28,9 +28,9 @@ class Plane(Section):
     origin: tuple[float, float, float]
     """A point inside the vessel, in the mesh's coordinates (cm)."""
     normal: tuple[float, float, float]
-    """Points downstream."""
+    """Either way along the vessel. Flow counts as positive away from the inlet, and in a loop along this."""
     vessel: str | None = None
-    """The 0D vessel that the plane cuts, if it is not named after it."""
+    """The 0D vessel that answers for it. Default: one of its name, or one that feeds the outlets beyond it."""
 
     @field_validator("normal")
     @classmethod
@@ -153,11 +153,11 @@ class Observation(Quantity):
             raise ValueError(
                 "`unit`, `cycle` and `correlation_time` belong to a `waveform`. Write a unit after its value."
             )
-        if self.kind == "fraction" and any(abs(reading) > 2 for reading in readings):
+        if self.kind == "fraction" and any(abs(reading) > LARGEST["fraction"] for reading in readings):
             raise ValueError(
                 f"`value` {self.value[0]} is not a fraction. For percent, write {self.value[0]}%."
             )
-        if self.kind == "pressure" and any(abs(reading) > 1000 for reading in readings):
+        if self.kind == "pressure" and any(abs(reading) > LARGEST["pressure"] for reading in readings):
             raise ValueError(f"`value` {self.value[0]} is over 1,000 mmHg. Add its unit, as in dyn/cm^2.")
         if (readings or self.waveform) and not self.spread(sum(readings) if readings else 1) > 0:
             raise ValueError("Give `std`, the measurement's standard deviation, above 0.")

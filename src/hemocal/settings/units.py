@@ -29,6 +29,8 @@ UNITS: dict[str, dict[str, float]] = {
     "time": {"s": 1, "ms": 1e-3},
     "number": {"": 1},
 }
+LARGEST = {"fraction": 2, "pressure": 1000}
+"""Anything beyond is a number in another unit."""
 
 _AMOUNT = re.compile(rf"\s*({NUMBER})\s*([^\d\s.,].*?)?\s*")
 _SPELLING = str.maketrans({"²": "2", "³": "3", "⁵": "5"} | dict.fromkeys(" ^*·."))

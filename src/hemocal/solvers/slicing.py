@@ -2,6 +2,8 @@
 
 import numpy as np
 import pyvista
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from hemocal.arrays import Array
 from hemocal.errors import HemocalError
@@ -33,3 +35,14 @@ def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array
             f"The origin {origin} is {gap:.2g} cm outside the nearest vessel. Move it inside one."
         )
     return nodes.ravel(), (areas[:, None] * np.c_[1 - local.sum(axis=1), local]).ravel()
+
+
+def reached_from(geometry: Geometry, face: str, section: Array, origin: Array, normal: Array) -> Array:
+    """For each node, whether a path leads there from `face` that does not cross the plane at the `section` nodes."""
+    count, corners = len(geometry.points), geometry.tetrahedra
+    above = ((geometry.points - origin) @ normal >= 0)[corners]
+    is_cut = above.any(axis=1) & ~above.all(axis=1) & np.isin(np.arange(count), section)[corners].all(axis=1)
+    first, others = corners[~is_cut, 0].repeat(3), corners[~is_cut, 1:].ravel()
+    edges = coo_array((np.ones(len(first), bool), (first, others)), (count, count))
+    _, parts = connected_components(edges, directed=False)
+    return np.isin(parts, parts[geometry.faces[face]])

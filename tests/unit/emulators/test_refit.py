@@ -9,7 +9,7 @@ from hemocal import hdf, sample
 from hemocal.circuits.network import Network
 from hemocal.circuits.refit import take_runs
 from hemocal.emulators.emulator import Emulator
-from hemocal.emulators.refit import MOST_RUNS
+from hemocal.emulators.refit import MOST_RUNS, Correction, _calibrated
 from hemocal.inference.acquisition import ROUGH, look_ahead
 from hemocal.inference.likelihood import Likelihood
 from hemocal.inference.noise import Measurements
@@ -85,6 +85,12 @@ def test_flow_fractions_err_in_opposition_and_pressures_together(problem, patien
     assert correlation[1, 2] > 0.3
     assert np.diag(correlation) == pytest.approx(1)
     assert np.linalg.eigvalsh(correlation)[0] > 0
+
+
+def test_an_output_that_the_circuit_cannot_follow_does_not_blur_the_others():
+    residuals, variances = np.tile([1.0, 1.0, 1e4], (8, 1)), np.ones((8, 3))
+    correction = Correction(None, None, np.eye(3), residuals, np.ones(3), np.ones(3))
+    assert np.sqrt(_calibrated(correction, residuals, variances).inflation[0]) < 4
 
 
 def test_runs_beyond_those_that_it_learns_from_still_test_it():

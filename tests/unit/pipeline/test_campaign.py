@@ -1,4 +1,4 @@
-"""What a study's store keeps of runs that have no folder: those of functions and of imported tables."""
+"""Runs that have no folder: those of functions and of tables."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from studies import DEMO_CASE, PRESSURES, TOTALS, problem
 from hemocal import HemocalError
 from hemocal.pipeline.campaign import campaigns, inventory
 from hemocal.pipeline.check import check_study
+from hemocal.pipeline.digests import stage_digests
 from hemocal.pipeline.gathering import gather
 from hemocal.pipeline.importing import import_runs
 from hemocal.pipeline.rounds import first_round
@@ -67,7 +68,7 @@ def case_study(folder, **sections):
 def test_importing_a_table_again_corrects_it(tmp_path):
     study, table = case_study(tmp_path), tmp_path / "runs.csv"
     rows = ",".join([*TOTALS, *PRESSURES]) + "\n1,1,{},80\n1.2,1,135,95\n1.2,1,135,95\n"
-    table.write_text(rows.format(1200))
+    table.write_text(rows.format(210))
     assert "2 run(s) imported" in import_runs(study, [table], False)[0]
     before = inventory(campaigns(study))
     table.write_text(rows.format(120))
@@ -90,7 +91,43 @@ def test_a_further_table_is_never_passed_over_in_silence(tmp_path):
     assert "no column for C_total" in said and "draws on high and old" in said
 
 
-def test_a_plane_that_misses_is_refused_before_any_run(tmp_path):
-    study = case_study(tmp_path, planes={"cut": {"origin": [0, 0, 60], "normal": [0, 0, 1]}})
-    with pytest.raises(HemocalError, match=r"planes\.cut: .* misses the mesh"):
-        check_study(study, {})
+def table_study(folder, rows, **models):
+    (folder / "runs.csv").write_text("a,b,p,q\n" + "".join(f"{a},{b},{100 * a},{b}\n" for a, b in rows))
+    return problem(
+        folder,
+        models={"high": "runs.csv"} | models,
+        parameters={"a": {"range": [1, 2]}, "b": {"range": [1, 2]}},
+        observations={"p": {"pressure": "arm", "statistic": "max", "value": 120, "std": 2}},
+        predictions={"q": {}},
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([(1, 1), (1.5, 1), (2, 1)], "never varies b,"),
+        ([(1, 1), (1.5, 1.5), (2, 2)], "never varies a apart from b"),
+        ([(1, 1), (1500, 2), (2, 1)], "line 3: 150000 is too large for a pressure"),
+    ],
+)
+def test_a_table_that_would_mislead_is_refused(tmp_path, rows, message):
+    with pytest.raises(HemocalError, match=message):
+        table_study(tmp_path, rows)
+
+
+def test_a_low_function_need_not_return_the_predictions(tmp_path):
+    (tmp_path / "cheap.py").write_text("def low(x):\n    return 95 * x[:, :1]\n")
+    study = table_study(tmp_path, [(1, 1), (1.5, 2), (2, 1)], low="cheap:low")
+    assert "predictions.q draws on high." in check_study(study, {})
+
+
+def test_the_order_of_a_functions_predictions_counts(tmp_path):
+    (tmp_path / "model.py").write_text("def f(x):\n    return x * [1, 2, 3]\n")
+    sections = {"models": {"low": "model:f"}, "parameters": {"a": {"range": [1, 2]}}}
+    first, second = (
+        stage_digests(
+            problem(tmp_path, observations={"p": {"value": 1, "std": 1}}, predictions=order, **sections)
+        )
+        for order in ({"q": {}, "r": {}}, {"r": {}, "q": {}})
+    )
+    assert first["sample"] == second["sample"] and first["predict"] != second["predict"]

@@ -1,7 +1,7 @@
 """From waveforms to observed numbers, by one definition for 3D and 0D."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -43,9 +43,6 @@ class Output:
         return (
             f"{self.statistic if self.time is None else self.time} {self.measure} at {', '.join(self.sites)}"
         )
-
-    def moved(self, sites: Mapping[str, str]) -> "Output":
-        return replace(self, sites=tuple(sites.get(site, site) for site in self.sites))
 
 
 def resolve(name: str, quantity: Quantity, sites: Sites, key: str) -> Output:

@@ -54,6 +54,27 @@ class Waveforms:
         return self.flow(site).mean(axis=1)
 
 
+@dataclass(frozen=True)
+class Aliased:
+    """`waves`, in which the site that `sites` gives for a name answers to that name too."""
+
+    waves: Waves
+    sites: Mapping[str, str]
+
+    @property
+    def period(self) -> float:
+        return self.waves.period
+
+    def pressure(self, site: str) -> Array:
+        return self.waves.pressure(self.sites.get(site, site))
+
+    def flow(self, site: str) -> Array:
+        return self.waves.flow(self.sites.get(site, site))
+
+    def mean_flow(self, site: str) -> Array:
+        return self.waves.mean_flow(self.sites.get(site, site))
+
+
 def resample(series: Array, points: int) -> Array:
     """Periodic series at another number of equal steps, less the harmonics that either cannot hold."""
     kept = (min(series.shape[-1], points) + 1) // 2

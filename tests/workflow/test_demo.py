@@ -130,6 +130,7 @@ def test_other_parameters_seed_and_quantities_reuse_the_stored_runs(demo):
     observations = PRESSURES | {
         "mid": {"pressure": "mid", "statistic": "mean", "value": None},
         "left": {"flow": LEFT, "value": None},
+        "cut": {"flow_fraction": "cut", "value": None},
     }
     inlet, right, left = cap_geometry(Case.from_file(DEMO_CASE / "solver.xml")).centroids.values()
     axis = (right + left) / 2 - inlet
@@ -138,7 +139,10 @@ def test_other_parameters_seed_and_quantities_reuse_the_stored_runs(demo):
         seed=2,
         parameters=TOTALS,
         observations=observations,
-        planes={"mid": {"origin": (inlet + 0.2 * axis).tolist(), "normal": axis.tolist()}},
+        planes={
+            "mid": {"origin": (inlet + 0.2 * axis).tolist(), "normal": axis.tolist()},
+            "cut": {"origin": [-2.2, 0, -4], "normal": [0, 0, 1]},
+        },
         predictions={"shear": {"wall_shear_stress": "wall*"}},
     )
     assert not rules_in(snakemake(demo)) & {"design", "simulate"}
@@ -146,6 +150,8 @@ def test_other_parameters_seed_and_quantities_reuse_the_stored_runs(demo):
     data, summary = study.dataset(), study.summary()
     assert data.x.shape == (runs, 2) and not data.exact.any() and store_state(demo) == before
     assert ((data.y[:, 1] < data.y[:, 2]) & (data.y[:, 2] < data.y[:, 0])).all()
+    systolic, *_, cut = summary["observations"]
+    assert systolic["emulator_std"] < 1 and cut["mean"] == pytest.approx(data.y[:, -1].mean(), abs=0.05)
     assert summary["fits"] and any("'shear' is not predicted" in note for note in summary["notes"])
 
 

@@ -4,7 +4,9 @@ The waveforms set the process's prior, so it states an error from the first run 
 whole fit is repeated with runs held out, and the stated error is scaled to the errors that it then makes.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from hemocal.emulators.refit_prior import PROBES, ErrorPrior, Measure, error_pri
 from hemocal.emulators.validation import error_correlation
 from hemocal.errors import HemocalError
 from hemocal.fusion.cokriging import Cokriging, Units
-from hemocal.waveforms import Values, Waveforms, Waves
+from hemocal.waveforms import Aliased, Values, Waveforms, Waves
 
 __all__ = ["PROBES", "Correction", "fit_refit"]
 
@@ -72,19 +74,24 @@ def fit_refit(
     probe_x: Array,
     probe_values: Values,
     seed: int = 0,
+    planes: Mapping[str, str] | None = None,
 ) -> tuple[Network, Correction]:
     """The refitted network, and the correction to `measure` of its waveforms.
 
     The n runs were given `values`, gave `waves` and lie at the (n, d) coordinates `x`. `probe_x` and
-    `probe_values` are the same for `PROBES` Sobol points of the prior.
+    `probe_values` are the same for `PROBES` Sobol points of the prior. For each site of the runs that the
+    network lacks, `planes` gives the one that answers for it.
     """
     check_runs(network, values, waves)
     y = as_matrix(measure(waves), "The runs' observed quantities")
     x = as_matrix(x, "The runs' coordinates", rows=len(y))
     probe_x = as_matrix(probe_x, "probe_x", columns=x.shape[1])
 
+    def solve(circuit: Circuit, at: Values) -> Waves:
+        return Aliased(circuit.solve(values=at), planes or {})
+
     def solved(circuit: Circuit, rows: Array) -> tuple[Waves, Array]:
-        at_runs = circuit.solve(values={slot: np.asarray(column)[rows] for slot, column in values.items()})
+        at_runs = solve(circuit, {slot: np.asarray(column)[rows] for slot, column in values.items()})
         if not np.isfinite(low := measure(at_runs)).all():
             raise HemocalError("The 0D model has no periodic state at one of the runs. Check its outlets.")
         return at_runs, low
@@ -94,7 +101,9 @@ def fit_refit(
         refitted = refit(network, run_values, runs, seed)
         circuit = Circuit(refitted.network)
         at_runs, low = solved(circuit, rows)
-        prior = error_prior(refitted, circuit, runs, at_runs, measure, probe_x, probe_values, seed)
+        prior = error_prior(
+            refitted, partial(solve, circuit), runs, at_runs, measure, probe_x, probe_values, seed
+        )
         return circuit, _conditioned(prior, x[rows], y[rows] - low)
 
     used = spread_rows(len(y), MOST_RUNS)
@@ -130,7 +139,8 @@ def _calibrated(correction: Correction, residuals: Array, variances: Array) -> C
     """Scales the stated error to the held-out ones: up at once, and down as far as their number allows."""
     runs, outputs = residuals.shape
     surprise = np.mean(residuals**2 / variances, axis=0)
-    pooled = np.minimum(surprise, np.maximum(surprise, _MOST_SHARED)[:, None]).mean(axis=1)
+    shared = surprise <= np.maximum(surprise, _MOST_SHARED)[:, None]
+    pooled = shared @ surprise / shared.sum(axis=1)
     surprise = (runs * surprise + _POOLED_RUNS * pooled) / (runs + _POOLED_RUNS) * (1 + 1 / runs)
     inflation = np.maximum(surprise, np.maximum(surprise, 1e-6) ** (1 - 1.5 / runs))
     trust = runs / (runs + outputs + 10)

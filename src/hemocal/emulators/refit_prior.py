@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hemocal.arrays import Array
-from hemocal.circuits.circuit import Circuit
 from hemocal.circuits.network import DISTAL_PRESSURE
 from hemocal.circuits.refit import DRAWS, Refit
 from hemocal.errors import HemocalError
@@ -81,7 +80,7 @@ def polynomial(x: Array) -> Array:
 
 def error_prior(
     fit: Refit,
-    circuit: Circuit,
+    solve: Callable[[Values], Waves],
     runs: Waveforms,
     at_runs: Waves,
     measure: Measure,
@@ -91,19 +90,19 @@ def error_prior(
 ) -> ErrorPrior:
     """Pushes the misfit, and the doubt about the vessels' values, through to the quantities at the probes.
 
-    `at_runs` is the refitted `circuit` solved for the `runs`.
+    `solve` solves the refitted circuit, and gave `at_runs` for the `runs`.
     """
     x = probe_x[: 32 + 3 * polynomial(probe_x[:1]).size // 2]  # enough to fit its terms
     values = {slot: column[: len(x)] for slot, column in probe_values.items()}
     rng = np.random.default_rng(seed)
 
-    waves = circuit.solve(values=values)
+    waves = solve(values)
     plain = measure(waves)
     shifted = measure(_Shifted(waves, runs, at_runs, fit.lead))
     delays = rng.integers(runs.flow(INLET).shape[1], size=len(x))
-    jolted = circuit.solve(values={**values, **_jolted_outlets(fit, values, len(x), rng)})
+    jolted = solve({**values, **_jolted_outlets(fit, values, len(x), rng)})
     jitter = measure(_Shifted(jolted, runs, at_runs, 0, delays)) - plain
-    members = np.array([measure(circuit.solve(values=values | draw)) for draw in _vessel_draws(fit, len(x))])
+    members = np.array([measure(solve(values | draw)) for draw in _vessel_draws(fit, len(x))])
 
     solved = np.isfinite(jitter + plain + members.sum(axis=0)).all(axis=1)
     if solved.mean() < 0.5:

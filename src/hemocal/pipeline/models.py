@@ -17,7 +17,7 @@ from hemocal.quantities import WALL_MEASURES, Output, measure
 from hemocal.settings.quantities import MEASURES
 from hemocal.solvers.case import Case
 from hemocal.tables import Table
-from hemocal.waveforms import Values, Waves
+from hemocal.waveforms import Aliased, Values, Waves
 
 
 @dataclass(frozen=True)
@@ -49,21 +49,14 @@ class CircuitModel:
     def gives(self, output: Output) -> bool:
         return output.measure not in (None, *WALL_MEASURES)
 
-    def waves(self, x: Array) -> Waves:
-        return self.circuit.solve(values=self.parameterisation(x))
-
-    def measure(self, outputs: Sequence[Output], waves: Waves) -> Array:
-        """Waveforms from a 3D run have the planes themselves."""
-        stand_ins = {
-            p: site for p, site in self.plane_sites.items() if p not in getattr(waves, "pressures", ())
-        }
-        return measure([output.moved(stand_ins) for output in outputs] if stand_ins else outputs, waves)
+    def waves(self, values: Values) -> Waves:
+        return Aliased(self.circuit.solve(values=values), self.plane_sites)
 
     def at_values(self, outputs: Sequence[Output], values: Values) -> Array:
-        return self.measure(outputs, self.circuit.solve(values=values))
+        return measure(outputs, self.waves(values))
 
     def model(self, outputs: Sequence[Output]) -> Model:
-        return lambda x: self.measure(outputs, self.waves(x))
+        return lambda x: self.at_values(outputs, self.parameterisation(x))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from hemocal.pipeline.dataset import Dataset
 from hemocal.pipeline.low import low_model
 from hemocal.pipeline.models import CircuitModel, FunctionModel
 from hemocal.pipeline.problem import Problem
-from hemocal.quantities import Output
+from hemocal.quantities import Output, measure
 from hemocal.waveforms import Values
 
 
@@ -117,9 +118,10 @@ def _refit(problem: Problem, data: Dataset, seed: int) -> Trained:
         data.values,
         data.waves,
         space.coordinates(data.x),
-        lambda waves: start.measure(problem.outputs, waves),
+        partial(measure, problem.outputs),
         space.coordinates(probes),
         start.parameterisation(probes),
         seed,
+        start.plane_sites,
     )
     return Trained(Emulator.wrap("refit", correction, data.x, data.y, space), json.dumps(network.to_dict()))

@@ -90,7 +90,7 @@ def test_flow_fractions_err_in_opposition_and_pressures_together(problem, patien
 def test_an_output_that_the_circuit_cannot_follow_does_not_blur_the_others():
     residuals, variances = np.tile([1.0, 1.0, 1e4], (8, 1)), np.ones((8, 3))
     correction = Correction(None, None, np.eye(3), residuals, np.ones(3), np.ones(3))
-    assert np.sqrt(_calibrated(correction, residuals, variances).inflation[0]) < 4
+    assert np.sqrt(_calibrated(correction, residuals, variances).inflation[0]) < 1.1
 
 
 def test_runs_beyond_those_that_it_learns_from_still_test_it():

@@ -74,7 +74,9 @@ def stopping(path, scratch):
     tree, outlets, period = hdf.load_record(scratch, Tree), Outlets.of(blocks), network.period
     waves, state = Circuit(network).solve(), tree.rest()
     flows, capacitors, _ = tree.split(state)
-    capacitors[:] = outlets.periodic_state(np.column_stack([waves.flow(name)[0] for name in blocks]), period)
+    capacitors[:] = outlets.periodic_states(
+        np.column_stack([waves.flow(name)[0] for name in blocks]), period
+    )[0]
 
     times = np.arange(1, STEPS + 1) * period / STEPS
     inflows, sources = np.interp(times, *network.inflow), outlets.source(times - 1e-12)

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ sys.path.insert(0, str(HERE.parent / "tests"))
 from circuit_models import random_tree  # noqa: E402
 from studies import BIN, PRESSURES, TOTALS, demo_study, edit, small_study, stored_runs  # noqa: E402
 
-PEERS = ("circuit", "sampler", "paper", "reduction", "fusion")
+PEERS = ("paper", "fusion", "circuit", "sampler", "reduction")
 PRELUDE = """
 import numpy as np, hemocal
 from scipy import stats
@@ -167,6 +168,12 @@ def timed(command, folder):
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def beside_peers(name):
+    """These compare CPU time on one core, so several can run at once."""
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+    return subprocess.check_output([sys.executable, HERE / f"{name}.py"], env=one_thread, text=True)
+
+
 def main(words):
     floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"A child's peak memory starts from this process's own, about {floor:.0f} MB.\n")
@@ -176,8 +183,10 @@ def main(words):
         for label, command in rows(Path(scratch)):
             if not chosen or any(word in label for word in chosen):
                 print("| {} | {:.2f} | {:.2f} | {:.0f} |".format(label, *timed(command, scratch)), flush=True)
-    for name in PEERS if "--peers" in words else ():
-        subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
+    if "--peers" in words:
+        with ThreadPoolExecutor(os.cpu_count()) as cores:
+            for tables in cores.map(beside_peers, PEERS):
+                print(tables, flush=True)
 
 
 if __name__ == "__main__":

@@ -71,11 +71,8 @@ def _bands(problem: Problem, x: Array, trained: Trained | None, confirmed: Run |
             and not problem.settings.planes.keys() & output.sites
         ):
             shown.setdefault((output.measure, output.sites), []).append(index)
-    waves, run, bands = (
-        circuit.waves(circuit.parameterisation(x)),
-        confirmed and read_waveforms(confirmed),
-        [],
-    )
+    waves = circuit.waves(circuit.parameterisation(x))
+    run, bands = confirmed and read_waveforms(confirmed), []
     for (measure, sites), indices in list(shown.items())[:MOST_BANDS]:
         values = series(waves.pressure, waves.flow, measure, sites)
         bands.append(

@@ -12,8 +12,7 @@ from hemocal.solvers.geometry import Geometry, area_vectors
 
 def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array, Array]:
     """Nodes, and weights that integrate their values over the connected section nearest to `origin`."""
-    above = ((geometry.points - origin) @ normal >= 0)[geometry.tetrahedra]
-    crossed = geometry.tetrahedra[above.any(axis=1) & ~above.all(axis=1)]
+    crossed = geometry.tetrahedra[_is_crossed(geometry, origin, normal)]
     if not len(crossed):
         low, high = geometry.points.min(axis=0).round(2), geometry.points.max(axis=0).round(2)
         raise HemocalError(f"The plane through {origin} misses the mesh, which spans {low} to {high} cm.")
@@ -40,9 +39,14 @@ def cut_nearest(geometry: Geometry, origin: Array, normal: Array) -> tuple[Array
 def reached_from(geometry: Geometry, face: str, section: Array, origin: Array, normal: Array) -> Array:
     """For each node, whether a path leads there from `face` that does not cross the plane at the `section` nodes."""
     count, corners = len(geometry.points), geometry.tetrahedra
-    above = ((geometry.points - origin) @ normal >= 0)[corners]
-    is_cut = above.any(axis=1) & ~above.all(axis=1) & np.isin(np.arange(count), section)[corners].all(axis=1)
+    is_cut = _is_crossed(geometry, origin, normal) & np.isin(np.arange(count), section)[corners].all(axis=1)
     first, others = corners[~is_cut, 0].repeat(3), corners[~is_cut, 1:].ravel()
     edges = coo_array((np.ones(len(first), bool), (first, others)), (count, count))
     _, parts = connected_components(edges, directed=False)
     return np.isin(parts, parts[geometry.faces[face]])
+
+
+def _is_crossed(geometry: Geometry, origin: Array, normal: Array) -> Array:
+    """For each tetrahedron, whether it has corners on both sides of the plane."""
+    above = ((geometry.points - origin) @ normal >= 0)[geometry.tetrahedra]
+    return np.asarray(above.any(axis=1) & ~above.all(axis=1))
